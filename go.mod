@@ -1,0 +1,3 @@
+module github.com/lifeboat-dr/lifeboat
+
+go 1.26
