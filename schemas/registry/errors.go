@@ -1,0 +1,3 @@
+package registry
+
+const codeNoSchema = 40403
