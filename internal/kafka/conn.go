@@ -1,0 +1,84 @@
+package kafka
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/rcrowley/go-metrics"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// silence is how long a link may move no byte before it counts as dead. A
+	// slow link that still moves bytes never times out.
+	silence = 10 * time.Second
+	// brokerTimeout is how long a broker may work on a request. It is under
+	// silence, so that a live broker answers first.
+	brokerTimeout = 8 * time.Second
+	// maxInFlight is how many batches a broker remembers to spot repeats.
+	maxInFlight = 5
+)
+
+func init() {
+	// sarama samples every request into histograms that nothing here reads.
+	metrics.UseNilMetrics = true
+}
+
+// conn is one connection to a broker. sarama takes no contexts, so conn owns
+// the socket and ends a blocked call by closing it.
+type conn struct {
+	broker *sarama.Broker
+	socket net.Conn
+}
+
+// dial connects to addr. The handshake runs behind the first request.
+func dial(ctx context.Context, addr, clientID string) (*conn, error) {
+	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	config := sarama.NewConfig()
+	config.ClientID = clientID
+	config.Version = sarama.V4_0_0_0
+	config.Net.MaxOpenRequests = maxInFlight
+	config.Net.Proxy.Enable = true
+	config.Net.Proxy.Dialer = link{socket}
+	c := &conn{broker: sarama.NewBroker(addr), socket: socket}
+	if err := c.broker.Open(config); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *conn) close() {
+	_ = c.socket.Close()
+	_ = c.broker.Close()
+}
+
+// link is a socket whose deadline moves on with every byte.
+type link struct{ net.Conn }
+
+// Dial hands sarama the socket that is already open.
+func (l link) Dial(_, _ string) (net.Conn, error) { return l, nil }
+
+func (l link) Read(p []byte) (int, error) {
+	if err := l.SetReadDeadline(time.Now().Add(silence)); err != nil {
+		return 0, err
+	}
+	return l.Conn.Read(p)
+}
+
+func (l link) Write(p []byte) (written int, err error) {
+	const step = 256 << 10
+	for written < len(p) && err == nil {
+		if err = l.SetWriteDeadline(time.Now().Add(silence)); err == nil {
+			var n int
+			n, err = l.Conn.Write(p[written:min(len(p), written+step)])
+			written += n
+		}
+	}
+	return written, err
+}

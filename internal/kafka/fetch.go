@@ -1,0 +1,151 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	longPoll      = 2 * time.Second
+	minFetchBytes = 64 << 10
+	maxFetchBytes = 32 << 20
+	// unwatched is the longest break between two fetches that cannot hide a
+	// topic being deleted and made again. A fetch names its topic without the
+	// id, but one that is waiting at the broker fails when the topic goes.
+	unwatched = 100 * time.Millisecond
+)
+
+// cursor is where a partition is fetched from, and how.
+type cursor struct {
+	Position
+	fetchBytes int
+	// end is the last stable offset, or -1 before the first answer.
+	end int64
+	// trusted is when the topic was last known to be the one in TopicID.
+	trusted time.Time
+	// pauses is set while fetches fail.
+	pauses       *backoff.ExponentialBackOff
+	failingSince time.Time
+}
+
+// resize aims the next fetch at budget bytes in memory. Kafka counts compressed
+// bytes, and how well the records compress shows only afterwards.
+func (c *cursor) resize(got result, budget int) {
+	switch {
+	case got.size > 2*budget:
+		c.fetchBytes = max(minFetchBytes, c.fetchBytes/2)
+	case got.Next < got.End && got.Next == c.Offset:
+		c.fetchBytes = min(maxFetchBytes, c.fetchBytes*2)
+	case got.Next < got.End && got.size < budget/2 && c.fetchBytes < budget:
+		c.fetchBytes = min(budget, c.fetchBytes*2)
+	}
+}
+
+type outcome struct {
+	result
+	err error
+}
+
+func newFetchRequest(wait time.Duration) *sarama.FetchRequest {
+	return &sarama.FetchRequest{
+		Version: 11, Isolation: sarama.ReadCommitted, SessionEpoch: -1,
+		MinBytes: 1, MaxBytes: maxFetchBytes, MaxWaitTime: int32(wait.Milliseconds()),
+	}
+}
+
+// fetch asks one broker for a group of partitions, and gives an outcome for each.
+func (r *Reader) fetch(addr string, group []*queue) []outcome {
+	request := newFetchRequest(longPoll)
+	for _, q := range group {
+		request.AddBlock(q.Topic, q.Index, q.Offset, int32(q.fetchBytes), -1)
+		if q.end < 0 || q.pauses != nil {
+			request.MaxWaitTime = 0
+		}
+	}
+	sent := time.Now()
+	reply, err := ask(r.ctx, r.cluster, addr, (*sarama.Broker).Fetch, request)
+	// A reply that is overdue may have been held up on its way to the broker.
+	late := time.Since(sent) > longPoll+time.Second
+	outcomes := make([]outcome, len(group))
+	topics := map[string]Topic{}
+	for i, q := range group {
+		got := &outcomes[i]
+		if got.err = err; err != nil {
+			continue
+		}
+		got.result, got.err = r.cluster.open(r.ctx, q.Position, reply)
+		_, outOfRange := errors.AsType[*OutOfRangeError](got.err)
+		if outOfRange || got.err == nil && (late || sent.Sub(q.trusted) > unwatched) {
+			got.err = cmp.Or(r.checkIdentity(q.Position, topics), got.err)
+		}
+	}
+	for _, q := range group {
+		q.trusted = time.Now()
+	}
+	return outcomes
+}
+
+// checkIdentity makes sure that the topic is still the one that the position
+// is from. It asks about each topic once, and keeps the answers in topics.
+func (r *Reader) checkIdentity(at Position, topics map[string]Topic) error {
+	if _, asked := topics[at.Topic]; !asked {
+		topic, err := r.cluster.describe(r.ctx, at.Topic)
+		if err != nil {
+			return err
+		}
+		topics[at.Topic] = topic
+	}
+	return at.checkTopic(topics[at.Topic])
+}
+
+// open takes one partition's part out of a reply.
+func (c *Cluster) open(ctx context.Context, at Position, reply *sarama.FetchResponse) (result, error) {
+	block := reply.GetBlock(at.Topic, at.Index)
+	switch {
+	case block == nil:
+		return result{}, cmp.Or(check(sarama.KError(reply.ErrorCode)), errNoAnswer)
+	case block.Err == sarama.ErrOffsetOutOfRange:
+		start, end, err := c.Bounds(ctx, at.Partition)
+		return result{}, cmp.Or[error](err, &OutOfRangeError{Partition: at.Partition, Offset: at.Offset, Start: start, End: end})
+	case block.Err != sarama.ErrNoError:
+		return result{}, block.Err
+	}
+	fetched, size, err := unpack(at, block)
+	return result{fetched, size}, err
+}
+
+// RecordAt reads the committed record at an offset. There is none if the offset
+// holds a marker or aborted data, or was compacted away.
+func (c *Cluster) RecordAt(ctx context.Context, at Position) (record Record, found bool, err error) {
+	request := newFetchRequest(0)
+	// A broker sends the first batch whole, however little is asked for.
+	request.AddBlock(at.Topic, at.Index, at.Offset, 1, -1)
+	var got result
+	err = retry(ctx, func() error {
+		addr, err := c.leader(ctx, at.Partition)
+		if err != nil {
+			return err
+		}
+		reply, err := ask(ctx, c, addr, (*sarama.Broker).Fetch, request)
+		if err == nil {
+			got, err = c.open(ctx, at, reply)
+		}
+		if err == nil && got.Next == at.Offset {
+			// A new leader takes a moment to learn how much is committed.
+			err = sarama.ErrOffsetNotAvailable
+		}
+		if err != nil {
+			c.forgetLeader(at.Partition)
+		}
+		return err
+	})
+	if err != nil || len(got.Records) == 0 || got.Records[0].Offset != at.Offset {
+		return Record{}, false, at.wrap("read", err)
+	}
+	return got.Records[0], true, nil
+}

@@ -1,0 +1,122 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/IBM/sarama"
+)
+
+// Topic describes a topic that exists.
+type Topic struct {
+	// ID changes when a topic is deleted and made again.
+	Name, ID   string
+	Partitions int32
+}
+
+// Topic describes one topic from fresh metadata, or returns ErrUnknownTopic.
+func (c *Cluster) Topic(ctx context.Context, name string) (topic Topic, err error) {
+	var unknown error
+	err = retry(ctx, func() error {
+		topic, err = c.describe(ctx, name)
+		if errors.Is(err, ErrUnknownTopic) {
+			unknown = err
+			return nil
+		}
+		return err
+	})
+	return topic, cmp.Or(err, unknown)
+}
+
+// Topics lists the topics by name, without Kafka's own.
+func (c *Cluster) Topics(ctx context.Context) (topics []Topic, err error) {
+	err = retry(ctx, func() error {
+		reply, err := c.metadata(ctx)
+		if err != nil {
+			return err
+		}
+		for _, t := range reply.Topics {
+			if !t.IsInternal && len(t.Partitions) > 0 {
+				topics = append(topics, topicOf(t))
+			}
+		}
+		return nil
+	})
+	slices.SortFunc(topics, func(a, b Topic) int { return strings.Compare(a.Name, b.Name) })
+	return topics, err
+}
+
+func (c *Cluster) describe(ctx context.Context, name string) (Topic, error) {
+	reply, err := c.metadata(ctx, name)
+	switch {
+	case err != nil:
+	case len(reply.Topics) != 1:
+		err = errNoAnswer
+	case reply.Topics[0].Err == sarama.ErrUnknownTopicOrPartition:
+		err = ErrUnknownTopic
+	case reply.Topics[0].Err != sarama.ErrNoError:
+		err = reply.Topics[0].Err
+	default:
+		return topicOf(reply.Topics[0]), nil
+	}
+	return Topic{}, fmt.Errorf("topic %s: %w", name, err)
+}
+
+func topicOf(t *sarama.TopicMetadata) Topic {
+	return Topic{Name: t.Name, ID: t.Uuid.String(), Partitions: int32(len(t.Partitions))}
+}
+
+// Settings are the parts of a topic's configuration that decide which records
+// it takes and keeps.
+type Settings struct {
+	// CleanupPolicy is "delete", "compact" or "compact,delete".
+	CleanupPolicy   string
+	MaxMessageBytes int
+}
+
+// Compacts reports whether the topic drops records that a later one replaces.
+func (s Settings) Compacts() bool { return strings.Contains(s.CleanupPolicy, "compact") }
+
+// Settings reads a topic's settings.
+func (c *Cluster) Settings(ctx context.Context, topic string) (settings Settings, err error) {
+	request := &sarama.DescribeConfigsRequest{Version: 2, Resources: []*sarama.ConfigResource{
+		{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{cleanupPolicy, maxMessageBytes}},
+	}}
+	err = retry(ctx, func() error {
+		reply, err := askAny(ctx, c, (*sarama.Broker).DescribeConfigs, request)
+		if err != nil {
+			return err
+		}
+		if len(reply.Resources) != 1 {
+			return errNoAnswer
+		}
+		if err := check(sarama.KError(reply.Resources[0].ErrorCode)); err != nil {
+			return err
+		}
+		settings, err = settingsOf(reply.Resources[0].Configs)
+		return err
+	})
+	if err != nil {
+		return Settings{}, fmt.Errorf("read the settings of topic %s: %w", topic, err)
+	}
+	return settings, nil
+}
+
+func settingsOf(entries []*sarama.ConfigEntry) (settings Settings, err error) {
+	for _, entry := range entries {
+		switch entry.Name {
+		case cleanupPolicy:
+			policies := strings.Split(strings.ReplaceAll(entry.Value, " ", ""), ",")
+			slices.Sort(policies)
+			settings.CleanupPolicy = strings.Join(policies, ",")
+		case maxMessageBytes:
+			settings.MaxMessageBytes, err = strconv.Atoi(entry.Value)
+		}
+	}
+	return settings, err
+}
