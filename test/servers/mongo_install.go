@@ -1,0 +1,32 @@
+package servers
+
+import (
+	"context"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// installMongo returns a mongod of that release (such as "8.0" or "8.0.23"), from PATH if that one fits.
+func installMongo(ctx context.Context, version string) (string, error) {
+	if path, err := exec.LookPath("mongod"); err == nil && mongodIs(ctx, path, version) {
+		return path, nil
+	}
+	dir, err := cached(ctx, "mongodb-"+version, func(dir string) error {
+		conda, err := FindTool("install one of them to fetch MongoDB from conda-forge, or put mongod "+version+" on PATH",
+			"micromamba", "mamba", "conda")
+		if err != nil {
+			return err
+		}
+		_, err = RunTool(ctx, conda, "create", "--yes", "--quiet", "--prefix", dir,
+			"--override-channels", "--channel", "conda-forge", "mongodb="+version)
+		return err
+	})
+	return filepath.Join(dir, "bin", "mongod"), err
+}
+
+func mongodIs(ctx context.Context, path, version string) bool {
+	banner, err := RunTool(ctx, path, "--version")
+	first, _, _ := strings.Cut(banner, "\n")
+	return err == nil && strings.HasPrefix(first+".", "db version v"+version+".")
+}
