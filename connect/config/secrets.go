@@ -1,0 +1,113 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Masked stands for a secret in replies, traces and logs.
+const Masked = "********"
+
+const secretWords = `(?i:password|passwd|secret|token|credential|jaas|user\.info|authMechanismProperties)`
+
+var (
+	secretName = regexp.MustCompile(secretWords)
+	// userInfo splits a URI around its password. It runs to the last "@", and
+	// needs no scheme, so that a malformed URI gives nothing away either.
+	userInfo       = regexp.MustCompile(`(?s)^(.*?://[^:]*:|[^:]*:)(.*)(@[^/?@]*)([^@]*)$`)
+	userInfoInText = regexp.MustCompile(`(://[^\s:/]*:)[^\s"]*@`)
+	secretOption   = regexp.MustCompile(`([?&;][\w.]*` + secretWords + `[\w.]*=)([^&\s"]*)`)
+	uriAuthority   = regexp.MustCompile(`^\s*[\w+.-]+://[^/?]*`)
+)
+
+// Mask returns a copy of values that is fit to be shown.
+func Mask(keys []Definition, values Values) Values {
+	masked := make(Values, len(values))
+	for name, value := range values {
+		masked[name] = maskValue(keys, name, value)
+	}
+	return masked
+}
+
+func maskValue(keys []Definition, name, value string) string {
+	key, declared := find(keys, name)
+	secret := key.Type == TypePassword || !declared && secretName.MatchString(name)
+	if secret && value != "" && (!declared || !uriAuthority.MatchString(value)) {
+		return Masked
+	}
+	value = secretOption.ReplaceAllString(value, "${1}"+Masked)
+	if before, _, after, ok := cutPassword(value); ok {
+		return before + Masked + after
+	}
+	return value
+}
+
+func cutPassword(uri string) (before, password, after string, ok bool) {
+	parts := userInfo.FindStringSubmatch(uri)
+	// A "password" that starts with two slashes is the rest of scheme://user@host.
+	if parts == nil || !strings.Contains(parts[1], "://") && strings.HasPrefix(parts[2], "//") {
+		return "", "", "", false
+	}
+	return parts[1], parts[2], parts[3] + parts[4], true
+}
+
+// Unmask returns the value that was meant when someone sends a value of the
+// key name that may hold masks. A secret goes back only into a URI with the
+// same scheme, user and hosts, so it cannot be steered to another server.
+func Unmask(keys []Definition, name, sent, stored string) (string, error) {
+	if !strings.Contains(sent, Masked) {
+		return sent, nil
+	}
+	shown := maskValue(keys, name, stored)
+	if sent == shown {
+		return stored, nil
+	}
+	refused := errors.New("holds the mask " + Masked + ", which stands for a stored secret only while " +
+		"the user and hosts stay the same; send the real secret")
+	authority := uriAuthority.FindString(sent)
+	if authority == "" || authority != uriAuthority.FindString(shown) {
+		return "", refused
+	}
+	if before, password, after, ok := cutPassword(sent); ok && password == Masked {
+		_, password, _, _ = cutPassword(secretOption.ReplaceAllString(stored, "${1}"+Masked))
+		sent = before + password + after
+	}
+	for _, option := range secretOption.FindAllStringSubmatch(stored, -1) {
+		prefix := option[1][1:]
+		sent = strings.Replace(sent, prefix+Masked, prefix+option[2], 1)
+	}
+	if strings.Contains(sent, Masked) {
+		return "", refused
+	}
+	return sent, nil
+}
+
+// Redact masks the secrets of any URI in free text, such as a log line.
+func Redact(text string) string {
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	text = secretOption.ReplaceAllString(text, "${1}"+Masked)
+	return userInfoInText.ReplaceAllString(text, "${1}"+Masked+"@")
+}
+
+// RedactValues is Redact for text that may also quote one of values whole.
+func RedactValues(keys []Definition, values Values, text string) string {
+	for _, key := range keys {
+		name := key.Spec().Name
+		if value := strings.TrimSpace(values[name]); value != "" {
+			text = strings.ReplaceAll(text, value, maskValue(keys, name, value))
+		}
+	}
+	return Redact(text)
+}
+
+func find(keys []Definition, name string) (Spec, bool) {
+	i := slices.IndexFunc(keys, func(key Definition) bool { return key.Spec().Name == name })
+	if i < 0 {
+		return Spec{}, false
+	}
+	return keys[i].Spec(), true
+}
