@@ -51,7 +51,7 @@ func decodeSchema(text string) (tree any, err error) {
 	if len(text) > maxSchemaBytes {
 		return nil, fmt.Errorf("the schema has %d bytes and the limit is %d", len(text), maxSchemaBytes)
 	}
-	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(text, "\ufeff")))
+	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(text, byteOrderMark)))
 	decoder.UseNumber()
 	if err := decoder.Decode(&tree); err != nil {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)

@@ -1,0 +1,95 @@
+package registry
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+)
+
+// level says which ways a new schema is checked, and against how many versions.
+type level struct{ backward, forward, transitive bool }
+
+var levels = map[string]level{
+	"NONE":                {},
+	"BACKWARD":            {backward: true},
+	"BACKWARD_TRANSITIVE": {backward: true, transitive: true},
+	"FORWARD":             {forward: true},
+	"FORWARD_TRANSITIVE":  {forward: true, transitive: true},
+	"FULL":                {backward: true, forward: true},
+	"FULL_TRANSITIVE":     {backward: true, forward: true, transitive: true},
+}
+
+func (c *call) level() level { return levels[levelSetting.effective(c.state, c.subject)] }
+
+// history lists the versions that a new one is checked against.
+func (c *call) history() []version {
+	versions := live(c.subjects[c.subject])
+	if c.level().transitive {
+		return versions
+	}
+	return versions[max(0, len(versions)-1):]
+}
+
+// incompatibilities lists what is wrong with candidate as a successor of the
+// newest of earlier that it cannot follow.
+func (c *call) incompatibilities(candidate version, earlier []version) (problems []string, err error) {
+	schema, err := c.resolve(candidate.Schema)
+	if err != nil {
+		return nil, invalidSchema(err)
+	}
+	rule := c.level()
+	if rule == (level{}) {
+		return nil, nil
+	}
+	for _, v := range slices.Backward(earlier) {
+		if err := c.ctx.Err(); err != nil {
+			return nil, err
+		}
+		old, err := c.resolve(v.Schema)
+		if err != nil {
+			return []string{fmt.Sprintf("version %d cannot be compared: %v", v.Version, err)}, nil
+		}
+		if rule.backward {
+			problems = appendPrefixed(problems, fmt.Sprintf("the new schema cannot read version %d: ", v.Version), compare(schema, old))
+		}
+		if rule.forward {
+			problems = appendPrefixed(problems, fmt.Sprintf("version %d cannot read the new schema: ", v.Version), compare(old, schema))
+		}
+		if len(problems) > 0 {
+			break
+		}
+	}
+	return problems, nil
+}
+
+func appendPrefixed(list []string, prefix string, items []string) []string {
+	for _, item := range items {
+		list = append(list, prefix+item)
+	}
+	return list
+}
+
+func testCompatibility(c *call) (any, error) {
+	earlier := c.history()
+	if text := chi.URLParam(c.request, "version"); text != "" {
+		// A first version is compatible with the latest of none.
+		if first := len(earlier) == 0 && (text == "-1" || strings.EqualFold(text, "latest")); !first {
+			v, err := c.pick(live(c.subjects[c.subject]))
+			if err != nil {
+				return nil, err
+			}
+			earlier = []version{v}
+		}
+	}
+	candidate, err := c.submitted()
+	if err != nil {
+		return nil, err
+	}
+	problems, err := c.incompatibilities(candidate, earlier)
+	return struct {
+		Compatible bool     `json:"is_compatible"`
+		Messages   []string `json:"messages"`
+	}{len(problems) == 0, append([]string{}, problems...)}, err
+}
