@@ -44,7 +44,7 @@ func dial(ctx context.Context, addr, clientID string) (*conn, error) {
 	config.Version = sarama.V4_0_0_0
 	config.Net.MaxOpenRequests = maxInFlight
 	config.Net.Proxy.Enable = true
-	config.Net.Proxy.Dialer = link{socket}
+	config.Net.Proxy.Dialer = &link{Conn: socket}
 	c := &conn{broker: sarama.NewBroker(addr), socket: socket}
 	if err := c.broker.Open(config); err != nil {
 		c.close()
@@ -59,19 +59,26 @@ func (c *conn) close() {
 }
 
 // link is a socket whose deadline moves on with every byte.
-type link struct{ net.Conn }
-
-// Dial hands sarama the socket that is already open.
-func (l link) Dial(_, _ string) (net.Conn, error) { return l, nil }
-
-func (l link) Read(p []byte) (int, error) {
-	if err := l.SetReadDeadline(time.Now().Add(silence)); err != nil {
-		return 0, err
-	}
-	return l.Conn.Read(p)
+type link struct {
+	net.Conn
+	// readErr is kept, because sarama reads on after a handshake that timed out.
+	readErr error
 }
 
-func (l link) Write(p []byte) (written int, err error) {
+// Dial hands sarama the socket that is already open.
+func (l *link) Dial(_, _ string) (net.Conn, error) { return l, nil }
+
+func (l *link) Read(p []byte) (n int, err error) {
+	if l.readErr == nil {
+		l.readErr = l.SetReadDeadline(time.Now().Add(silence))
+	}
+	if l.readErr == nil {
+		n, l.readErr = l.Conn.Read(p)
+	}
+	return n, l.readErr
+}
+
+func (l *link) Write(p []byte) (written int, err error) {
 	const step = 256 << 10
 	for written < len(p) && err == nil {
 		if err = l.SetWriteDeadline(time.Now().Add(silence)); err == nil {

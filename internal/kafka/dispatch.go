@@ -127,6 +127,7 @@ func (r *Reader) trouble(q *queue, err error) error {
 // accept queues a result, unless it says nothing new, and moves the cursor.
 func (q *queue) accept(got result, budget int) {
 	q.answered = time.Now()
+	q.trusted = q.answered
 	got.Reconnected = q.pauses != nil
 	q.pauses = nil
 	if got.Next != q.Offset || got.End != q.end || got.Reconnected {

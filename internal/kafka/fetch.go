@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -17,7 +18,7 @@ const (
 	// unwatched is the longest break between two fetches that cannot hide a
 	// topic being deleted and made again. A fetch names its topic without the
 	// id, but one that is waiting at the broker fails when the topic goes.
-	unwatched = 100 * time.Millisecond
+	unwatched = 10 * time.Millisecond
 )
 
 // cursor is where a partition is fetched from, and how.
@@ -61,46 +62,52 @@ func newFetchRequest(wait time.Duration) *sarama.FetchRequest {
 // fetch asks one broker for a group of partitions, and gives an outcome for each.
 func (r *Reader) fetch(addr string, group []*queue) []outcome {
 	request := newFetchRequest(longPoll)
+	var doubted []*queue
 	for _, q := range group {
 		request.AddBlock(q.Topic, q.Index, q.Offset, int32(q.fetchBytes), -1)
 		if q.end < 0 || q.pauses != nil {
 			request.MaxWaitTime = 0
 		}
+		if time.Since(q.trusted) > unwatched {
+			doubted = append(doubted, q)
+		}
+	}
+	// The check travels beside the fetch, so that it costs no round trip.
+	var checking sync.WaitGroup
+	var impostors map[string]error
+	if len(doubted) > 0 {
+		checking.Go(func() { impostors = r.checkTopics(doubted) })
 	}
 	sent := time.Now()
 	reply, err := ask(r.ctx, r.cluster, addr, (*sarama.Broker).Fetch, request)
-	// A reply that is overdue may have been held up on its way to the broker.
-	late := time.Since(sent) > longPoll+time.Second
+	checking.Wait()
+	if err == nil && time.Since(sent) > longPoll+time.Second {
+		// The request may have been held up on its way to the broker.
+		impostors = r.checkTopics(group)
+	}
 	outcomes := make([]outcome, len(group))
-	topics := map[string]Topic{}
 	for i, q := range group {
 		got := &outcomes[i]
-		if got.err = err; err != nil {
-			continue
+		if got.err = cmp.Or(err, impostors[q.Topic]); got.err == nil {
+			got.result, got.err = r.cluster.open(r.ctx, q.Position, reply)
 		}
-		got.result, got.err = r.cluster.open(r.ctx, q.Position, reply)
-		_, outOfRange := errors.AsType[*OutOfRangeError](got.err)
-		if outOfRange || got.err == nil && (late || sent.Sub(q.trusted) > unwatched) {
-			got.err = cmp.Or(r.checkIdentity(q.Position, topics), got.err)
+		if _, outOfRange := errors.AsType[*OutOfRangeError](got.err); outOfRange {
+			got.err = cmp.Or(r.checkTopics(group[i : i+1])[q.Topic], got.err)
 		}
-	}
-	for _, q := range group {
-		q.trusted = time.Now()
 	}
 	return outcomes
 }
 
-// checkIdentity makes sure that the topic is still the one that the position
-// is from. It asks about each topic once, and keeps the answers in topics.
-func (r *Reader) checkIdentity(at Position, topics map[string]Topic) error {
-	if _, asked := topics[at.Topic]; !asked {
-		topic, err := r.cluster.describe(r.ctx, at.Topic)
-		if err != nil {
-			return err
+// checkTopics says, for each topic, why it may not be the one that was read so far.
+func (r *Reader) checkTopics(group []*queue) map[string]error {
+	verdicts := map[string]error{}
+	for _, q := range group {
+		if _, asked := verdicts[q.Topic]; !asked {
+			topic, err := r.cluster.describe(r.ctx, q.Topic)
+			verdicts[q.Topic] = cmp.Or(err, q.checkTopic(topic))
 		}
-		topics[at.Topic] = topic
 	}
-	return at.checkTopic(topics[at.Topic])
+	return verdicts
 }
 
 // open takes one partition's part out of a reply.

@@ -10,7 +10,7 @@ import (
 const (
 	// queueBytes is how far each partition is read ahead. A queue may pass it
 	// by one fetch, which aims for the same size.
-	queueBytes = 3 << 20
+	queueBytes = 2 << 20
 	// readerBytes shrinks the queues of a reader with many partitions.
 	readerBytes = 48 << 20
 )
@@ -73,7 +73,7 @@ func (c *Cluster) NewReader(ctx context.Context, positions []Position) (*Reader,
 			return nil, err
 		}
 		at.TopicID = topic.ID
-		q := &queue{cursor: cursor{Position: at, fetchBytes: max(minFetchBytes, r.budget/3), end: -1, trusted: time.Now()}}
+		q := &queue{cursor: cursor{Position: at, fetchBytes: max(minFetchBytes, r.budget/2), end: -1}}
 		r.byName[at.Partition] = q
 		r.queues = append(r.queues, q)
 	}
