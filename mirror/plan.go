@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,6 +59,7 @@ func (m *mirror) survey(ctx context.Context) (layout, error) {
 	if err != nil {
 		return layout{}, fmt.Errorf("source cluster: %w", err)
 	}
+	m.surveyed.Store(new(time.Now()))
 	targets, err := m.task.Site.Kafka.Topics(ctx)
 	if err != nil {
 		return layout{}, fmt.Errorf("target cluster: %w", err)

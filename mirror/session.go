@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
@@ -34,10 +35,13 @@ type mirror struct {
 	writer   *connect.Writer
 	carrier  *registry.Carrier
 
-	shares         map[kafka.Partition]*share
-	saved          time.Time
-	answered       time.Time
-	records, bytes int64
+	shares map[kafka.Partition]*share
+	saved  time.Time
+	// answered is the source's latest answer, and judged the latest that health was set by.
+	answered, judged time.Time
+	records, bytes   int64
+	// surveyed is all that a task without partitions hears of the source.
+	surveyed atomic.Pointer[time.Time]
 }
 
 // session plans and then copies. It returns nil when a new plan is needed: the
@@ -47,7 +51,7 @@ func (m *mirror) session(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.answered = time.Now()
+	m.answered = *m.surveyed.Load()
 	// First positions are stored at once, so that retention cannot pass them unseen.
 	if err := m.commit(ctx, nil, shares); err != nil {
 		return err
@@ -99,7 +103,11 @@ func (m *mirror) copy(ctx, current context.Context, l layout, shares []*share) e
 	}
 	defer reader.Close()
 	for {
-		m.judge(l, reader.Answered())
+		if len(shares) > 0 {
+			m.judge(l, reader.Answered())
+		} else {
+			m.judge(l, *m.surveyed.Load())
+		}
 		m.report(l, shares)
 		results, err := reader.Poll(current, tick)
 		switch {
@@ -123,9 +131,9 @@ func (m *mirror) copy(ctx, current context.Context, l layout, shares []*share) e
 
 // judge sets the task's health. Only a fresh answer from the source is healthy.
 func (m *mirror) judge(l layout, answered time.Time) {
-	fresh := answered.After(m.answered)
+	fresh := answered.After(m.judged)
 	if fresh {
-		m.answered = answered
+		m.judged, m.answered = answered, answered
 	}
 	switch {
 	case len(l.missing) > 0:

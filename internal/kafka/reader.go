@@ -109,7 +109,12 @@ func (r *Reader) Ready() <-chan struct{} { return r.ready }
 func (r *Reader) Answered() time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	since := time.Now()
+	var since time.Time
+	for _, q := range r.queues {
+		if q.answered.After(since) {
+			since = q.answered
+		}
+	}
 	for _, q := range r.queues {
 		if q.bytes < r.budget && q.answered.Before(since) {
 			since = q.answered
