@@ -53,15 +53,18 @@ func (t *transfer) prepare(ctx context.Context, v version) (present bool, err er
 	if err != nil {
 		return false, err
 	}
-	if len(held) > 0 {
-		return true, t.checkSame(ctx, v, held)
+	if present = len(held) > 0; present {
+		if err := t.checkSame(ctx, v, held); err != nil {
+			return false, err
+		}
 	}
+	// Equal text means the same only if what it refers to is equal too.
 	for _, ref := range v.References {
 		if err := t.reference(ctx, v, slot{Subject: ref.Subject, Version: ref.Version}); err != nil {
 			return false, err
 		}
 	}
-	return false, nil
+	return present, nil
 }
 
 func (t *transfer) reference(ctx context.Context, from version, place slot) error {
