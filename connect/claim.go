@@ -12,8 +12,11 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 )
 
-// claimField marks the partitions of the offsets topic that hold claims.
-const claimField = `{"lifeboat.claim":`
+// Claims are stored among the offsets, under partitions with this one field.
+const (
+	claimName  = "lifeboat.claim"
+	claimField = `{"` + claimName + `":`
+)
 
 // claim is stored for each task index. Tasks with the same layout divide the
 // work between them, while those with different layouts may overlap.

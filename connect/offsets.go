@@ -3,6 +3,7 @@ package connect
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,25 @@ type Offset struct {
 type StoredOffset struct {
 	Partition json.RawMessage `json:"partition"`
 	Value     json.RawMessage `json:"offset"`
+}
+
+// Check says what is wrong with an offset that a person wrote.
+func (o StoredOffset) Check() error {
+	var partition, value map[string]json.RawMessage
+	if json.Unmarshal(o.Partition, &partition) != nil || partition == nil || json.Unmarshal(o.Value, &value) != nil {
+		return errors.New(`each entry needs a "partition" that is an object, and an "offset" that is an object or null`)
+	}
+	if _, reserved := partition[claimName]; reserved {
+		return fmt.Errorf("the partition field %s is reserved", claimName)
+	}
+	for _, fields := range []map[string]json.RawMessage{partition, value} {
+		for name, field := range fields {
+			if field[0] == '{' || field[0] == '[' {
+				return fmt.Errorf("the field %q must be text, a number or a boolean", name)
+			}
+		}
+	}
+	return nil
 }
 
 // Offsets reads a connector's committed offsets without disturbing its tasks.

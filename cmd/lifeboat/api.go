@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lifeboat-dr/lifeboat/api"
+	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/schemas/registry"
+)
+
+func apiCommand() *cobra.Command {
+	return siteCommand("api", "Serve a site's REST API and hand its tasks to workers", nil)
+}
+
+func standaloneCommand() *cobra.Command {
+	return siteCommand("standalone", "Run the API and a worker of each role in one process", connect.Roles())
+}
+
+func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
+	var (
+		site    siteFlags
+		process processFlags
+	)
+	cmd := &cobra.Command{
+		Use: name, Short: summary, Args: cobra.NoArgs,
+		Example: "  lifeboat " + name + " --bootstrap-servers 127.0.0.1:9092",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := site.check(); err != nil {
+				return err
+			}
+			log, err := process.start(cmd.Context())
+			if err != nil {
+				return err
+			}
+			// Listening comes first: a second start by mistake then fails without fencing the first.
+			listener, err := api.Listen(cmd.Context(), site.listen)
+			if err != nil {
+				return fmt.Errorf("--listen: %w", err)
+			}
+			version, commit := build()
+			return api.Serve(cmd.Context(), listener, api.Options{
+				Settings: site.Settings, Connectors: connectors, Roles: roles,
+				WorkerToken: process.workerToken, Version: version, Commit: commit, Log: log,
+			})
+		},
+	}
+	cmd.Flags().SortFlags = false
+	site.declare(cmd.Flags())
+	process.declare(cmd.Flags())
+	return cmd
+}
+
+type siteFlags struct {
+	heartbeat.Settings
+	listen string
+}
+
+func (f *siteFlags) declare(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.Brokers, "bootstrap-servers", nil, "the site's Kafka brokers, each `HOST:PORT`, separated by commas (required)")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8083", "loopback `HOST:PORT` to serve on")
+	flags.StringVar(&f.GroupID, "group-id", "lifeboat", "prefix of the site's internal topics and transactional ids")
+	flags.StringVar(&f.RegistryURL, "schema-registry-url", "", "`URL` of an outside schema registry, in place of the built-in one")
+	flags.DurationVar(&f.Retention, "retention", 7*24*time.Hour, "how long data topics made from now on keep records")
+	flags.Int64Var(&f.RetentionBytes, "retention-bytes", 0,
+		"most bytes that each partition of those topics keeps; 0 leaves the broker's default, and -1 means no limit")
+}
+
+var groupPattern = regexp.MustCompile(`^[\w.-]{1,200}$`)
+
+func (f *siteFlags) check() error {
+	if len(f.Brokers) == 0 {
+		return errors.New("name the site's Kafka, for example with --bootstrap-servers 127.0.0.1:9092")
+	}
+	for i, broker := range f.Brokers {
+		f.Brokers[i] = strings.TrimSpace(broker)
+		if !isAddress(f.Brokers[i]) {
+			return fmt.Errorf("--bootstrap-servers takes HOST:PORT, not %q", broker)
+		}
+	}
+	switch {
+	case !groupPattern.MatchString(f.GroupID):
+		return fmt.Errorf("--group-id takes up to 200 letters, digits, dots, dashes and underscores, not %q", f.GroupID)
+	case f.Retention < time.Millisecond:
+		return fmt.Errorf("--retention must be a positive duration, such as 168h, not %s", f.Retention)
+	case f.RetentionBytes < -1:
+		return fmt.Errorf("--retention-bytes must be -1 or more, not %d", f.RetentionBytes)
+	case f.RegistryURL != "":
+		_, err := registry.NewClient(f.RegistryURL)
+		return err
+	}
+	return nil
+}
+
+func isAddress(text string) bool {
+	host, port, err := net.SplitHostPort(text)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	return err == nil && host != ""
+}

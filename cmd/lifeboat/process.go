@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+	"github.com/spf13/pflag"
+
+	"github.com/lifeboat-dr/lifeboat/api"
+	"github.com/lifeboat-dr/lifeboat/connect/config"
+)
+
+// processFlags are those of every long-running command.
+type processFlags struct {
+	logLevel, logFormat, pprof, workerToken string
+}
+
+func (f *processFlags) declare(flags *pflag.FlagSet) {
+	flags.StringVar(&f.workerToken, "worker-token", "",
+		"secret that workers must present to the API; set it in the environment, where other users cannot read it")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	flags.StringVar(&f.pprof, "pprof", "", "loopback `HOST:PORT` on which to serve Go profiles under /debug/pprof/")
+}
+
+// start sets up logging and profiling.
+func (f *processFlags) start(ctx context.Context) (*slog.Logger, error) {
+	log, err := f.logger()
+	if err != nil {
+		return nil, err
+	}
+	slog.SetDefault(log)
+	if f.pprof == "" {
+		return log, nil
+	}
+	listener, err := api.Listen(ctx, f.pprof)
+	if err != nil {
+		return nil, fmt.Errorf("--pprof: %w", err)
+	}
+	profiles := chi.NewRouter()
+	profiles.Mount("/debug", middleware.Profiler())
+	// These two would show the command line, which may hold secrets.
+	profiles.Handle("/debug/pprof/cmdline", http.NotFoundHandler())
+	profiles.Handle("/debug/vars", http.NotFoundHandler())
+	log.Info("serving profiles", "url", "http://"+listener.Addr().String()+"/debug/pprof/")
+	go func() {
+		if err := api.ServeHTTP(ctx, listener, profiles); ctx.Err() == nil {
+			log.Warn("profiles are no longer served", "error", err)
+		}
+	}()
+	return log, nil
+}
+
+func (f *processFlags) logger() (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(strings.TrimSpace(f.logLevel))); err != nil {
+		return nil, fmt.Errorf("--log-level must be debug, info, warn or error, not %q", f.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: redact}
+	switch strings.ToLower(strings.TrimSpace(f.logFormat)) {
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format must be text or json, not %q", f.logFormat)
+}
+
+// redact masks the passwords of URIs in whatever is logged.
+func redact(_ []string, attr slog.Attr) slog.Attr {
+	text := attr.Value.String()
+	if masked := config.Redact(text); masked != text {
+		return slog.String(attr.Key, masked)
+	}
+	return attr
+}

@@ -1,0 +1,134 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/lifeboat-dr/lifeboat/connect/internal/journal"
+	"github.com/lifeboat-dr/lifeboat/internal/fault"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+)
+
+// leader is the record by which an API takes the site over. The higher term wins.
+type leader struct {
+	Term    int64  `json:"term"`
+	Address string `json:"address"`
+}
+
+// store is the API's hold on the config and status topics.
+type store struct {
+	cluster        *kafka.Cluster
+	group, address string
+	// term is zero until this process has led.
+	term     int64
+	producer *kafka.Producer
+	configs  *journal.Journal
+	statuses kafka.Partition
+}
+
+// open fences the previous writer and replays both topics. A process that has
+// led before first makes sure that it would not fence its own successor.
+func (s *store) open(ctx context.Context) (replayed *state, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*kafkaTimeout)
+	defer cancel()
+	if s.configs, err = journal.Open(ctx, s.cluster, s.group+"-configs", ""); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if err = s.verify(); err != nil {
+		return nil, err
+	}
+	if s.producer, err = s.cluster.NewProducer(ctx, "connect-cluster-"+s.group); err != nil {
+		return nil, err
+	}
+	if replayed, err = s.replay(ctx); err != nil {
+		return nil, err
+	}
+	return replayed, s.takeOver(ctx)
+}
+
+func (s *store) replay(ctx context.Context) (*state, error) {
+	statuses, err := journal.Open(ctx, s.cluster, s.group+"-status", "")
+	if err != nil {
+		return nil, err
+	}
+	defer statuses.Close()
+	s.statuses = statuses.Partition
+	replayed := newState()
+	for _, topic := range []*journal.Journal{s.configs, statuses} {
+		if err := topic.Sync(ctx); err != nil {
+			return nil, err
+		}
+		for key, value := range topic.Values {
+			if err := replayed.apply(key, value); err != nil {
+				return nil, topic.Unreadable(key, err)
+			}
+		}
+	}
+	return replayed, nil
+}
+
+func (s *store) takeOver(ctx context.Context) error {
+	current, err := s.leader()
+	if err != nil {
+		return err
+	}
+	term := s.term
+	if term == 0 {
+		term = after(current.Term)
+	}
+	var c change
+	c.put(leaderKey, leader{Term: term, Address: s.address})
+	if err := s.commit(ctx, &c); err != nil {
+		return err
+	}
+	s.term = term
+	return nil
+}
+
+// verify returns an error if Kafka is away, and a fault if another API leads.
+func (s *store) verify() error {
+	if err := s.configs.Drain(); err != nil {
+		// Not wrapped: a topic that was rebuilt is read afresh, not a reason to stop.
+		return fmt.Errorf("follow the config topic: %s", err.Error())
+	}
+	_, err := s.leader()
+	return err
+}
+
+func (s *store) leader() (current leader, err error) {
+	if value, ok := s.configs.Values[leaderKey]; ok {
+		if err := json.Unmarshal(value, &current); err != nil {
+			return current, s.configs.Unreadable(leaderKey, err)
+		}
+	}
+	if s.term != 0 && current.Term > s.term {
+		return current, &fault.Error{
+			Code: "api.fenced", Msg: fmt.Sprintf("the API at %s has taken over group %s, so this one stops", current.Address, s.group),
+			Remedy: "use that API, and give each site that shares a Kafka cluster its own --group-id",
+		}
+	}
+	return current, nil
+}
+
+func (s *store) commit(ctx context.Context, c *change) error {
+	configs, statuses := kafka.Batch{Partition: s.configs.Partition}, kafka.Batch{Partition: s.statuses}
+	for _, e := range c.entries {
+		batch := &configs
+		if strings.HasPrefix(e.key, statusPrefix) {
+			batch = &statuses
+		}
+		batch.Records = append(batch.Records, journal.Record(e.key, e.value))
+	}
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
+	defer cancel()
+	return s.producer.Commit(ctx, []kafka.Batch{configs, statuses})
+}
+
+func (s *store) close() { s.configs.Close() }
