@@ -93,3 +93,19 @@ func BenchmarkCopy(b *testing.B) {
 		})
 	})
 }
+
+// BenchmarkHop times one small transaction from Commit until a waiting reader has it all.
+func BenchmarkHop(b *testing.B) {
+	partitions := benchTopic(b, "hop")
+	batches := frame(partitions)
+	for i := range batches {
+		batches[i].Records = batches[i].Records[:4]
+	}
+	producer, reader := newProducer(b, shared), newReader(b, shared, partitions...)
+	for b.Loop() {
+		require.NoError(b, producer.Commit(b.Context(), batches))
+		for _, batch := range batches {
+			read(b, reader, batch.Partition, len(batch.Records))
+		}
+	}
+}

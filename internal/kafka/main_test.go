@@ -26,7 +26,10 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	options := servers.KafkaOptions{Properties: map[string]string{"log.cleaner.backoff.ms": "200"}}
+	options := servers.KafkaOptions{Properties: map[string]string{
+		"log.cleaner.backoff.ms": "200",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200",
+	}}
 	if broker, err = servers.StartKafka(context.Background(), dir, options); err != nil {
 		log.Panic(err)
 	}

@@ -30,6 +30,18 @@ func TestSilentLink(t *testing.T) {
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 }
 
+func TestDeadProducersTransactionTimesOut(t *testing.T) {
+	t.Parallel()
+	p := newTopic(t, shared, TopicSpec{})[0]
+	dead := newProducer(t, shared)
+	leaveOpen(t, dead, p, "abandoned")
+	other, err := shared.NewProducer(deadline(t), t.Name()+"-other")
+	require.NoError(t, err)
+	write(t, other, p, "a")
+	require.Equal(t, []string{"a"}, values(read(t, newReader(t, shared, p), p, 1)))
+	require.ErrorIs(t, dead.Commit(deadline(t), texts(p, "late")), ErrFenced)
+}
+
 func TestLeadersAndCoordinatorMove(t *testing.T) {
 	t.Parallel()
 	three, err := servers.StartKafka(t.Context(), t.TempDir(), servers.KafkaOptions{Brokers: 3})
