@@ -3,6 +3,7 @@ package registry
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -31,6 +32,8 @@ const (
 	// kindNoop means nothing to other registries, so it can hold our next id.
 	kindNoop = "NOOP"
 )
+
+var kinds = []string{kindSchema, kindConfig, kindMode, kindDeleteSubject, kindClearSubject, kindNoop}
 
 // recordKey keeps Confluent's field order, since compaction compares bytes.
 type recordKey struct {
@@ -83,7 +86,7 @@ func (c change) encode() (record kafka.Record, err error) {
 
 // decodeChange returns the zero change for a record that is not for us.
 func decodeChange(topic string, record kafka.Record) (c change, err error) {
-	if known := json.Unmarshal(record.Key, &c.key) == nil && !strings.HasPrefix(c.key.Subject, contextPrefix); !known {
+	if ours := json.Unmarshal(record.Key, &c.key) == nil && !strings.HasPrefix(c.key.Subject, contextPrefix); !ours {
 		return change{}, nil
 	}
 	if len(record.Value) == 0 {
@@ -97,14 +100,12 @@ func decodeChange(topic string, record kafka.Record) (c change, err error) {
 			Msg: fmt.Sprintf("%s has format %d, and this lifeboat reads up to %d", where, c.value.Format, formatVersion),
 		}
 	}
-	if c.key.Kind == kindSchema && (err != nil || c.value == nil || c.value.Schema == nil) {
+	unreadable := err != nil || c.value == nil || (c.key.Kind == kindSchema && c.value.Schema == nil)
+	if unreadable && slices.Contains(kinds, c.key.Kind) {
 		return c, &fault.Error{
-			Code: "registry.bad_record", Msg: where + " holds no readable schema", Err: err,
+			Code: "registry.bad_record", Msg: where + " cannot be read", Err: err,
 			Remedy: "write a tombstone with the key " + string(record.Key) + " and let the topic be compacted",
 		}
-	}
-	if err != nil {
-		return change{}, nil
 	}
 	return c, nil
 }

@@ -101,3 +101,10 @@ func TestNewerFormatStopsTheServer(t *testing.T) {
 	_, err := OpenServer(t.Context(), cluster, s.topic)
 	require.ErrorContains(t, requireFault(t, err, "registry.newer_format"), "format 2")
 }
+
+func TestUnreadableRecordIsNotSkipped(t *testing.T) {
+	topic := newTopic()
+	write(t, topic, [2]string{`{"keytype":"MODE","magic":0}`, `{"mode":`})
+	_, err := OpenServer(t.Context(), cluster, topic)
+	require.ErrorContains(t, requireFault(t, err, "registry.bad_record"), "offset 0")
+}
