@@ -96,3 +96,26 @@ func TestPartitionForMatchesJava(t *testing.T) {
 		require.Equal(t, hash&math.MaxInt32%1000, PartitionFor([]byte(key), 1000), key)
 	}
 }
+
+func TestSendingAgainAfterALostAnswerRepeatsNothing(t *testing.T) {
+	p := newTopic(t, shared, TopicSpec{})[0]
+	ctx, producer, batch := deadline(t), newProducer(t, shared), noisy(p, 4, 400<<10)
+	parcels, err := producer.pack(ctx, []Batch{batch})
+	require.NoError(t, err)
+	require.NoError(t, producer.begin(ctx, parcels))
+	producer.send(ctx, broker.Bootstrap, parcels[:3])
+	for _, parcel := range parcels {
+		parcel.delivered = false
+	}
+	// The next try meets a connection that is cut, as it would be.
+	c, err := shared.pool.take(ctx, broker.Bootstrap)
+	require.NoError(t, err)
+	require.NoError(t, c.socket.Close())
+	shared.pool.put(broker.Bootstrap, c)
+
+	require.NoError(t, producer.deliver(ctx, parcels))
+	require.NoError(t, producer.end(ctx, true))
+	got := read(t, newReader(t, shared, p), p, 4)
+	require.EqualValues(t, 3, got[len(got)-1].Offset)
+	require.True(t, bytes.Equal(batch.Records[3].Value, got[3].Value))
+}
