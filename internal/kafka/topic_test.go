@@ -17,10 +17,12 @@ func TestEnsureTopic(t *testing.T) {
 
 	made, err := shared.EnsureTopic(ctx, TopicSpec{Name: t.Name(), Partitions: 3, Retention: time.Hour, RetentionBytes: 1 << 30})
 	require.NoError(t, err)
-	entries, err := newAdmin(t).DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: t.Name()})
+	reply, err := askAny(ctx, shared, (*sarama.Broker).DescribeConfigs, &sarama.DescribeConfigsRequest{
+		Version: 2, Resources: []*sarama.ConfigResource{{Type: sarama.TopicResource, Name: t.Name()}},
+	})
 	require.NoError(t, err)
 	configs := map[string]string{}
-	for _, entry := range entries {
+	for _, entry := range reply.Resources[0].Configs {
 		configs[entry.Name] = entry.Value
 	}
 	require.Subset(t, configs, map[string]string{"retention.ms": "3600000", "retention.bytes": "1073741824", "segment.bytes": "268435456"})
