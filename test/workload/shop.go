@@ -42,16 +42,6 @@ func (s *Shop) NextID() int64 { return s.nextID }
 // Orders is how many orders there are now.
 func (s *Shop) Orders() int64 { return int64(len(s.live)) }
 
-// Open creates the collections, empty.
-func (s *Shop) Open(ctx context.Context) error {
-	for _, name := range ShopCollections {
-		if err := s.database.CreateCollection(ctx, name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Write makes count writes, with kinds and collections interleaved and keys drawn uniformly.
 func (s *Shop) Write(ctx context.Context, mix Mix, count int) error {
 	const batchSize = 1000
