@@ -34,11 +34,8 @@ func (t *turn) drain(ctx context.Context, title string, before int64, release fu
 	if err != nil {
 		return err
 	}
-	usages, err := meter.read(ctx)
+	usages, err := t.conclude(ctx, meter)
 	if err != nil {
-		return err
-	}
-	if err := t.awaitEqual(ctx); err != nil {
 		return err
 	}
 	events := float64(t.plan.events)

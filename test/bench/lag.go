@@ -42,11 +42,8 @@ func (t *turn) lag(ctx context.Context) error {
 	if err := both.Wait(); err != nil {
 		return err
 	}
-	usages, err := meter.read(ctx)
+	usages, err := t.conclude(ctx, meter)
 	if err != nil {
-		return err
-	}
-	if err := t.awaitEqual(ctx); err != nil {
 		return err
 	}
 

@@ -95,6 +95,15 @@ func (t *turn) backlog(ctx context.Context, title string, mix workload.Mix) erro
 	return t.drain(ctx, title, before, t.chain.Source.Resume)
 }
 
+// conclude ends a measure. It reads the meter first, since the comparison costs the servers CPU.
+func (t *turn) conclude(ctx context.Context, meter *meter) ([]usage, error) {
+	usages, err := meter.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return usages, t.awaitEqual(ctx)
+}
+
 func (t *turn) awaitEqual(ctx context.Context) error {
 	return t.chain.Await(ctx, func() error {
 		_, err := compare.Deployments(ctx, t.prod.Client(), t.dr.Client(), compare.Options{

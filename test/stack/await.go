@@ -10,7 +10,7 @@ import (
 // patience bounds every wait. It is long because a loaded machine is slow, not wrong.
 const patience = 3 * time.Minute
 
-// ErrHopeless, wrapped in the error of a check, ends Await at once.
+// ErrHopeless ends Await at once when the error of a check wraps it.
 var ErrHopeless = errors.New("waiting cannot help")
 
 // Await polls check until it returns nil. If it never does, the error says what it returned last.
