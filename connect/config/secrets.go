@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -16,7 +17,7 @@ var (
 	secretName = regexp.MustCompile(secretWords)
 	// userInfo splits a URI around its password. It runs to the last "@", and
 	// needs no scheme, so that a malformed URI gives nothing away either.
-	userInfo       = regexp.MustCompile(`(?s)^(.*?://[^:]*:|[^:]*:)(.*)(@[^/?@]*)([^@]*)$`)
+	userInfo       = regexp.MustCompile(`(?s)^([^:]*://[^:]*:|[^:]*:)(.*)(@[^@]*)$`)
 	userInfoInText = regexp.MustCompile(`(://[^\s:/]*:)[^\s"]*@`)
 	secretOption   = regexp.MustCompile(`([?&;][\w.]*` + secretWords + `[\w.]*=)([^&\s"]*)`)
 	uriAuthority   = regexp.MustCompile(`^\s*[\w+.-]+://[^/?]*`)
@@ -37,12 +38,16 @@ func maskValue(keys []Definition, name, value string) string {
 	if secret && value != "" && (!declared || !uriAuthority.MatchString(value)) {
 		return Masked
 	}
-	value = secretOption.ReplaceAllString(value, "${1}"+Masked)
-	if before, _, after, ok := cutPassword(value); ok {
-		return before + Masked + after
+	// An "@" may lie in a secret option, or what looks like an option in a password.
+	for _, candidate := range []string{maskOptions(value), value} {
+		if before, _, after, ok := cutPassword(candidate); ok {
+			return before + Masked + maskOptions(after)
+		}
 	}
-	return value
+	return maskOptions(value)
 }
+
+func maskOptions(text string) string { return secretOption.ReplaceAllString(text, "${1}"+Masked) }
 
 func cutPassword(uri string) (before, password, after string, ok bool) {
 	parts := userInfo.FindStringSubmatch(uri)
@@ -50,7 +55,7 @@ func cutPassword(uri string) (before, password, after string, ok bool) {
 	if parts == nil || !strings.Contains(parts[1], "://") && strings.HasPrefix(parts[2], "//") {
 		return "", "", "", false
 	}
-	return parts[1], parts[2], parts[3] + parts[4], true
+	return parts[1], parts[2], parts[3], true
 }
 
 // Unmask returns the value that was meant when someone sends a value of the
@@ -71,13 +76,16 @@ func Unmask(keys []Definition, name, sent, stored string) (string, error) {
 		return "", refused
 	}
 	if before, password, after, ok := cutPassword(sent); ok && password == Masked {
-		_, password, _, _ = cutPassword(secretOption.ReplaceAllString(stored, "${1}"+Masked))
+		_, password, _, _ = cutPassword(maskOptions(stored))
 		sent = before + password + after
 	}
+	secrets := map[string]string{}
 	for _, option := range secretOption.FindAllStringSubmatch(stored, -1) {
-		prefix := option[1][1:]
-		sent = strings.Replace(sent, prefix+Masked, prefix+option[2], 1)
+		secrets[option[1][1:]+Masked] = option[0][1:]
 	}
+	sent = secretOption.ReplaceAllStringFunc(sent, func(option string) string {
+		return option[:1] + cmp.Or(secrets[option[1:]], option[1:])
+	})
 	if strings.Contains(sent, Masked) {
 		return "", refused
 	}
@@ -89,8 +97,7 @@ func Redact(text string) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}
-	text = secretOption.ReplaceAllString(text, "${1}"+Masked)
-	return userInfoInText.ReplaceAllString(text, "${1}"+Masked+"@")
+	return userInfoInText.ReplaceAllString(maskOptions(text), "${1}"+Masked+"@")
 }
 
 // RedactValues is Redact for text that may also quote one of values whole.
