@@ -69,7 +69,7 @@ func writeError(w http.ResponseWriter, err error) {
 	status := http.StatusInternalServerError
 	if known, ok := errors.AsType[*httpError](err); ok {
 		status = known.Code
-	} else if refusal, ok := errors.AsType[*control.Refusal](err); ok {
+	} else if refusal, ok := errors.AsType[*control.RefusalError](err); ok {
 		status = refusalCodes[refusal.Reason]
 	}
 	reply{status: status, body: httpError{Code: status, Message: config.Redact(err.Error())}}.write(w)

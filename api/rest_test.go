@@ -145,7 +145,7 @@ func TestSecretsStayHidden(t *testing.T) {
 	shown := s.create(secrets + s.trouble("transient"))
 	s.awaitState("RUNNING", "retrying: cannot reach mongodb://ann:********@db1/")
 	for _, path := range []string{"/c", "/c/config", "/c/tasks", "/c/status", "?expand=info&expand=status"} {
-		shown += s.want(200, "GET /connectors"+path, "")
+		require.NotContains(t, s.want(200, "GET /connectors"+path, ""), "hunter")
 	}
 	shown += s.want(200, "PUT /connector-plugins/Counter/config/validate", `{"name":"c"`+secrets+`}`)
 	s.trouble("")

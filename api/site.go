@@ -23,10 +23,11 @@ func (s *server) root(*http.Request) (reply, error) {
 }
 
 func (s *server) health(*http.Request) (reply, error) {
-	if err := s.plane.Health(); err != nil {
-		return reply{status: http.StatusInternalServerError, body: healthBody{"unhealthy", err.Error()}}, nil
+	answer := reply{status: http.StatusOK, body: healthBody{"healthy", "The API is ready to handle requests."}}
+	if outage := s.plane.Health(); outage != nil {
+		answer = reply{status: http.StatusInternalServerError, body: healthBody{"unhealthy", outage.Error()}}
 	}
-	return ok(healthBody{"healthy", "The API is ready to handle requests."})
+	return answer, nil
 }
 
 // starting answers every request until the API is ready.

@@ -28,7 +28,7 @@ func TestValuesForgiveSpacesAndCase(t *testing.T) {
 func TestCheck(t *testing.T) {
 	for key, value := range map[string]string{
 		"wait.ms": "99999999999999999", "copy.enabled": "yes", "namespaces.exclude": ",",
-		"Namespaces_Exclude ": "a", "namespaces.skip": "a", "conection.uri": "a", "database": "shop", "topics.regex": ".*",
+		"Namespaces_Exclude\r\n": "a", "namespaces.skip": "a", "conection.uri": "a", "database": "shop", "topics.regex": ".*",
 		"value.converter": "Json", "transforms.a.type": "Filter", "errors.tolerance": "ALL", "startup.mode": "latest",
 	} {
 		require.Len(t, config.Check(keys, config.Values{key: value}).Errors, 1, key)

@@ -2,7 +2,7 @@ package control
 
 import "fmt"
 
-// Reason classifies a Refusal.
+// Reason classifies a RefusalError.
 type Reason int
 
 // The reasons for which the control plane refuses a call.
@@ -14,14 +14,14 @@ const (
 	Unavailable
 )
 
-// Refusal is the error of a call to the control plane. It holds no secret.
-type Refusal struct {
+// RefusalError is the error of a call to the control plane. It holds no secret.
+type RefusalError struct {
 	Reason Reason
 	Msg    string
 }
 
-func (r *Refusal) Error() string { return r.Msg }
+func (r *RefusalError) Error() string { return r.Msg }
 
 func refuse(reason Reason, format string, args ...any) error {
-	return &Refusal{Reason: reason, Msg: fmt.Sprintf(format, args...)}
+	return &RefusalError{Reason: reason, Msg: fmt.Sprintf(format, args...)}
 }

@@ -119,6 +119,11 @@ func (p *Plane) reopen(ctx context.Context) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, name := range p.state.names() {
+		if replayed.require(name) != nil {
+			p.options.Log.Error("the config topic no longer holds a connector; unless it was deleted, create it again", "connector", name)
+		}
+	}
 	replayed.generation = max(replayed.generation, p.state.generation)
 	p.state, p.outage = replayed, nil
 	p.broadcast()
