@@ -1,0 +1,118 @@
+package sink
+
+import (
+	"context"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/lifeboat-dr/lifeboat/internal/fault"
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/schemas"
+)
+
+// applyDDL applies one change to the catalog. DDL cannot join a transaction, so
+// it takes three steps: a fenced note of the intent, commands that are safe to
+// repeat, and the checkpoint.
+func (a *applier) applyDDL(ctx context.Context, s span) error {
+	record := &s.records()[0]
+	err := a.checkVacant(ctx, record)
+	if err == nil {
+		_, err = a.intend(ctx, record.Seq)
+	}
+	if err == nil {
+		err = a.runDDL(ctx, record)
+	}
+	if err != nil {
+		return explainDDL(record.Namespace, err)
+	}
+	return a.commitSpan(ctx, s, nil)
+}
+
+func explainDDL(ns mongodb.Namespace, err error) error {
+	switch {
+	case fault.Is(err) || !mongodb.Refused(err) || mongodb.HasCode(err, mongodb.CodeUnauthorized):
+		return err
+	case mongodb.HasCode(err, mongodb.CodeCollectionUUIDMismatch, mongodb.CodeNamespaceNotFound, mongodb.CodeDuplicateKey):
+		return diverged(ns, "a change to its structure failed", err)
+	}
+	return refused(ns, "a change of structure", err)
+}
+
+// checkVacant refuses to take a name that holds what the sink did not make. It
+// comes before the intent, so what a repeat finds there is the sink's own.
+func (a *applier) checkVacant(ctx context.Context, record *schemas.Record) error {
+	ns := record.Namespace
+	switch record.Kind {
+	case schemas.Create, schemas.CopyBegin:
+	case schemas.Rename:
+		var renaming schemas.Renaming
+		if err := readBody(record, &renaming); err != nil {
+			return err
+		}
+		ns = renaming.To
+	default:
+		return nil
+	}
+	target, err := a.mapping.onDR(ns)
+	if err != nil || a.checkpoint.Intent == record.Seq || overwrite.Get(a.task.Config) {
+		return err
+	}
+	there, found, err := a.occupant(ctx, target)
+	if entry := a.catalog.byName[ns]; found && (entry == nil || entry.UUID != there.UUID) {
+		return collectionExists(target.Visible())
+	}
+	return err
+}
+
+// occupant finds what has a name on DR, a time-series collection included.
+func (a *applier) occupant(ctx context.Context, target mongodb.Namespace) (mongodb.Listed, bool, error) {
+	there, found, err := a.client.Lookup(ctx, target.Visible())
+	if found || err != nil {
+		return there, found, err
+	}
+	return a.client.Lookup(ctx, target.Visible().Buckets())
+}
+
+func (a *applier) runDDL(ctx context.Context, record *schemas.Record) error {
+	ns := record.Namespace
+	switch record.Kind {
+	case schemas.Drop:
+		if ns.IsViewList() {
+			return a.dropAll(ctx, ns.Database(), (*collection).isView)
+		}
+		return a.drop(ctx, ns)
+	case schemas.DropDatabase:
+		return a.dropDatabase(ctx, ns.Database())
+	case schemas.Rename:
+		return a.rename(ctx, record)
+	case schemas.Modify:
+		return a.modify(ctx, ns, record.Body)
+	}
+	var spec mongodb.Spec
+	if err := readBody(record, &spec); err != nil {
+		return err
+	}
+	if record.Kind == schemas.Create || record.Kind == schemas.CopyBegin {
+		return a.create(ctx, ns, spec, record.Kind == schemas.CopyBegin)
+	}
+	entry, err := a.owned(ns)
+	switch {
+	case err != nil:
+		return err
+	case record.Kind == schemas.CopyEnd:
+		entry.Copying = false
+		return a.matchIndexes(ctx, entry, spec.Indexes)
+	case entry.Copying:
+		// The end of the copy brings the indexes as they are then.
+		return nil
+	case record.Kind == schemas.CreateIndexes:
+		return a.createIndexes(ctx, entry, spec.Indexes)
+	}
+	return a.dropIndexes(ctx, entry, spec.Indexes)
+}
+
+// run sends DDL to the database of a name on DR.
+func (a *applier) run(ctx context.Context, target mongodb.Namespace, command bson.D) error {
+	_, err := a.client.Run(ctx, target.Database(), append(command, mongodb.Majority()))
+	return err
+}

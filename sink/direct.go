@@ -1,0 +1,97 @@
+package sink
+
+import (
+	"context"
+	"errors"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/schemas"
+)
+
+// applyDirect writes a span's changes to the collections that no transaction may
+// touch, ahead of the transaction that moves the checkpoint. After a crash between
+// the two, an insert must not be repeated: it would bring an evicted document
+// back. So the span is cut where an insert's _id would not be unique within it,
+// and then a collection's newest document shows how far the last attempt came.
+func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
+	s, direct := a.directRecords(s)
+	if len(direct) == 0 {
+		return s, nil
+	}
+	again, err := a.intend(ctx, s.batch.records[s.to-1].Seq)
+	if again {
+		direct, err = a.withoutDone(ctx, direct)
+	}
+	if err != nil {
+		return s, err
+	}
+	commands, writes, err := a.planner.plan(direct, ordered, func(ns mongodb.Namespace) (*collection, bool, error) {
+		entry := a.catalog.byName[ns]
+		return entry, entry.Copying || again, nil
+	})
+	if err == nil {
+		err = runAll(ctx, a.client, commands)
+	}
+	if failure, ok := errors.AsType[*writeFailure](err); ok {
+		return s, failure.explain()
+	}
+	a.writes += writes
+	return s, err
+}
+
+func (a *applier) directRecords(s span) (span, []schemas.Record) {
+	type document struct {
+		ns  mongodb.Namespace
+		key string
+	}
+	var direct []schemas.Record
+	seen := map[document]bool{}
+	for i, record := range s.records() {
+		if i > 0 && s.batch.records[s.from+i-1].Seq == a.checkpoint.Intent {
+			return span{s.batch, s.from, s.from + i}, direct
+		}
+		if entry := a.catalog.byName[record.Namespace]; entry == nil || !entry.direct() || !record.Kind.IsWrite() {
+			continue
+		}
+		id := document{record.Namespace, string(record.Key)}
+		if record.Kind == schemas.Insert && seen[id] {
+			return span{s.batch, s.from, s.from + i}, direct
+		}
+		seen[id], direct = true, append(direct, record)
+	}
+	return s, direct
+}
+
+// withoutDone drops each collection's records up to the insert of its newest
+// document. The updates and deletes after that one can be repeated.
+func (a *applier) withoutDone(ctx context.Context, records []schemas.Record) ([]schemas.Record, error) {
+	newest := map[mongodb.Namespace]bson.RawValue{}
+	doneThrough := map[mongodb.Namespace]int64{}
+	for _, record := range records {
+		id, known := newest[record.Namespace]
+		if !known {
+			target := a.catalog.byName[record.Namespace].Target
+			last, err := a.client.Database(target.Database()).Collection(target.Collection()).
+				FindOne(ctx, bson.D{}, options.FindOne().SetSort(bson.D{{Key: "$natural", Value: -1}})).Raw()
+			if err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
+				return nil, err
+			}
+			id = mongodb.ID(last)
+			newest[record.Namespace] = id
+		}
+		if record.Kind == schemas.Insert && mongodb.ID(record.Key).Equal(id) {
+			doneThrough[record.Namespace] = record.Seq
+		}
+	}
+	var rest []schemas.Record
+	for _, record := range records {
+		if record.Seq > doneThrough[record.Namespace] {
+			rest = append(rest, record)
+		}
+	}
+	return rest, nil
+}

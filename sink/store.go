@@ -1,0 +1,138 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+)
+
+// errFenced is not final: the next start reads the checkpoint, and goes on if
+// the work is still this generation's.
+var errFenced = errors.New("the checkpoint on DR was changed by another sink, a command or a rollback")
+
+const (
+	// mostConflicts is how often a transaction is tried before its error shows in the status.
+	mostConflicts = 12
+	// slowTransaction is when to stop retrying: the server aborts one at 60 s.
+	slowTransaction = 30 * time.Second
+)
+
+// store owns a stream's checkpoint and catalog, and runs the transactions that move them.
+type store struct {
+	client     *mongodb.Client
+	session    *mongo.Session
+	checkpoint Checkpoint
+	catalog    *catalog
+}
+
+// claim takes over the checkpoint that was read as `seen`. Every transaction of
+// an earlier owner fails from here on.
+func claim(ctx context.Context, client *mongodb.Client, seen Checkpoint, generation int64) (*store, error) {
+	if seen.Generation > generation {
+		return nil, connect.ErrSuperseded
+	}
+	if seen.Session != nil {
+		// A killed sink's open transaction would hold its locks for a minute. If
+		// DR refuses this, the claim waits for that.
+		_, err := client.Run(ctx, "admin", bson.D{{Key: "killSessions", Value: bson.A{seen.Session}}})
+		if err != nil && !mongodb.Refused(err) {
+			return nil, fmt.Errorf("end the last sink's session: %w", err)
+		}
+	}
+	session, err := client.StartSession()
+	if err != nil {
+		return nil, err
+	}
+	s := &store{client: client, session: session, checkpoint: seen}
+	next := seen
+	next.Generation, next.Session = generation, session.ID()
+	if s.checkpoint, err = s.write(ctx, next); err == nil {
+		s.catalog, err = loadCatalog(ctx, client, seen.Stream)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *store) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	s.session.EndSession(ctx)
+}
+
+// write replaces the checkpoint if it is still the one last seen.
+func (s *store) write(ctx context.Context, next Checkpoint) (Checkpoint, error) {
+	next.Version, next.Revision, next.Written = checkpointVersion, bson.NewObjectID(), time.Now()
+	last := bson.D{{Key: "_id", Value: next.Stream}, {Key: "revision", Value: s.checkpoint.Revision}}
+	result, err := checkpoints(s.client).ReplaceOne(ctx, last, next, options.Replace().SetUpsert(s.checkpoint.Revision.IsZero()))
+	if mongo.IsDuplicateKeyError(err) || err == nil && result.MatchedCount+result.UpsertedCount == 0 {
+		return next, errFenced
+	}
+	return next, err
+}
+
+// commit runs one transaction: the checkpoint, the catalog's changes, and the
+// writes, which may be nil. It retries while it only meets other locks.
+func (s *store) commit(ctx context.Context, next Checkpoint, writes func(context.Context) error) error {
+	pause := backoff.NewExponentialBackOff()
+	pause.InitialInterval, pause.Multiplier, pause.MaxInterval = 2*time.Millisecond, 2, time.Second
+	written, err := backoff.Retry(ctx, func() (Checkpoint, error) {
+		written, err := s.attempt(mongo.NewSessionContext(ctx, s.session), next, writes)
+		if err != nil && (!mongodb.HasLabel(err, "TransientTransactionError") || mongo.IsNetworkError(err) || mongo.IsTimeout(err)) {
+			err = backoff.Permanent(err)
+		}
+		return written, err
+	}, backoff.WithBackOff(pause), backoff.WithMaxTries(mostConflicts), backoff.WithMaxElapsedTime(slowTransaction))
+	if err == nil {
+		s.checkpoint = written
+		s.catalog.saved()
+	}
+	return err
+}
+
+func (s *store) attempt(ctx context.Context, next Checkpoint, writes func(context.Context) error) (Checkpoint, error) {
+	if err := s.session.StartTransaction(); err != nil {
+		return next, err
+	}
+	next, err := s.write(ctx, next)
+	if err == nil {
+		err = s.catalog.save(ctx)
+	}
+	if err == nil && writes != nil {
+		err = writes(ctx)
+	}
+	if err != nil {
+		abortCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = s.session.AbortTransaction(abortCtx) // If this fails, the next claim ends the session.
+		return next, err
+	}
+	return next, s.session.CommitTransaction(ctx)
+}
+
+// intend records, fenced, that the records up to a sequence number are about to
+// be applied outside a transaction. It reports whether an earlier sink did so
+// already, and may have done some of the work.
+func (s *store) intend(ctx context.Context, through int64) (again bool, err error) {
+	next := s.checkpoint
+	if next.Intent > next.Seq {
+		return true, nil
+	}
+	next.Intent = through
+	written, err := s.write(ctx, next)
+	if err == nil {
+		s.checkpoint = written
+	}
+	return false, err
+}

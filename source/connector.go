@@ -1,0 +1,104 @@
+// Package source reads a MongoDB deployment, its existing data and then its
+// changes, and writes them to one Kafka topic as an ordered stream.
+//
+// Three stages overlap: changeStream fetches events, capture turns them into
+// frames and slots the copy in between them, and publisher commits the frames.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+
+	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+)
+
+// ClassName is the source's connector.class.
+const ClassName = "lifeboat.SourceConnector"
+
+// The keys that other packages read.
+var (
+	URI = config.Password("connection.uri").Required().Check(mongodb.CheckURI).
+		Doc("PROD's connection string: a replica set or a sharded cluster.")
+	Include = config.List("namespaces.include").Check(mongodb.CheckPatterns).
+		Doc("Databases and collections to replicate, as globs: `shop`, `shop.orders`, `shop.order_*`. Empty means all. Adding one copies just what is new.")
+	Exclude = config.List("namespaces.exclude").Check(mongodb.CheckPatterns).
+		Doc("Globs to leave out, even where `namespaces.include` has them.")
+)
+
+var (
+	topicName = config.String("topic").
+			Doc("The stream's topic. The default is `mongo.<name>.changes`.")
+	partitions = config.Int("topic.partitions").Default(6).Min(1).Max(1000).
+			Doc("Partitions of the topic, if the source makes it.")
+	startAt = config.String("start.at").Check(func(text string) error { _, err := mongodb.ParseTime(text); return err }).
+		Doc("Skip the first copy and send the changes after this cluster time, for a standby that is a restored backup. It applies only while the source has no offset.")
+	copyLanes = config.Int("copy.parallelism").Default(4).Min(1).Max(64).
+			Doc("Collections to read at once during a copy.")
+	copyRate = config.Int("copy.max.bytes.per.second").Default(0).Min(0).
+			Doc("The most that a copy may read from PROD in a second; 0 is no limit.")
+	copyFrom = config.String("copy.read.preference").Default("primary").
+			Check(func(mode string) error { _, err := readpref.ModeFromString(mode); return err }).
+			Doc("The members that a copy reads from: `primary`, `primaryPreferred`, `secondary`, `secondaryPreferred` or `nearest`.")
+)
+
+// Connector is the source.
+type Connector struct{}
+
+// Class implements connect.Connector.
+func (Connector) Class() connect.Class {
+	return connect.Class{
+		Name: ClassName, Type: connect.Source, Role: connect.RoleSource,
+		Keys:  []config.Definition{URI, topicName, partitions, Include, Exclude, startAt, copyLanes, copyRate, copyFrom},
+		Check: checkTopic,
+	}
+}
+
+// TaskCount is one: a stream has one order.
+func (Connector) TaskCount(config.Values) int { return 1 }
+
+// Run implements connect.Connector. Each call is a new run of the stream.
+func (Connector) Run(ctx context.Context, task *connect.Task) error {
+	return explain(run(ctx, task))
+}
+
+// Topic is the topic that a source with this configuration writes.
+func Topic(values config.Values) string {
+	if topic := topicName.Get(values); topic != "" {
+		return topic
+	}
+	return "mongo." + connect.Name.Get(values) + ".changes"
+}
+
+var legalTopic = regexp.MustCompile(`\A[a-zA-Z0-9._-]{1,249}\z`)
+
+func checkTopic(values config.Values) error {
+	if !legalTopic.MatchString(Topic(values)) {
+		return fmt.Errorf("%q cannot name a Kafka topic: set topic to at most 249 letters, digits, dots, dashes and underscores", Topic(values))
+	}
+	return nil
+}
+
+// explain turns the server's refusals that no retry can cure into faults.
+func explain(err error) error {
+	if _, explained := errors.AsType[*connect.Error](err); explained {
+		return err
+	}
+	switch {
+	case mongodb.HasCode(err, mongodb.CodeChangeStreamLost):
+		return historyLost(err)
+	case mongodb.HasCode(err, mongodb.CodeChangeStreamFatal):
+		return restored(err)
+	case mongodb.HasCode(err, mongodb.CodeUnauthorized):
+		return &connect.Error{
+			Code: "source.unauthorized", Msg: "PROD refuses the source's user", Err: err,
+			Remedy: "grant it readAnyDatabase and clusterMonitor, then restart the source's task",
+		}
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/schemas"
+)
+
+// errNewRun ends a run so that the next starts at once, on new terms.
+var errNewRun = errors.New("the run must start again")
+
+func run(ctx context.Context, task *connect.Task) error {
+	client, err := mongodb.Connect(ctx, URI.Get(task.Config))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for {
+		if err := runOnce(ctx, task, client); !errors.Is(err, errNewRun) {
+			return err
+		}
+	}
+}
+
+func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client) error {
+	topic, err := task.Site.Kafka.EnsureTopic(ctx, kafka.TopicSpec{
+		Name: Topic(task.Config), Partitions: int32(partitions.Get(task.Config)),
+		Retention: task.Site.Retention, RetentionBytes: task.Site.RetentionBytes,
+	})
+	if err != nil {
+		return err
+	}
+	schemaID, err := task.Site.Registry.Register(ctx, topic.Name+"-value", schemas.Stream)
+	if err != nil {
+		return err
+	}
+	writer, err := task.Claim(ctx)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+
+	mark, scope, err := openingMark(ctx, task, client, writer)
+	if err != nil {
+		return err
+	}
+	mark.Partitions = topic.Partitions
+	stream, err := openChangeStream(ctx, client, scope.filter, mark.Position)
+	if err != nil {
+		return err
+	}
+	defer stream.close()
+	monitor, err := newMonitor(ctx, task, client, mark.Position.Time)
+	if err != nil {
+		return err
+	}
+	out := newPublisher(task, writer, monitor)
+	capture := &capture{
+		mark: mark, scope: scope, stream: stream, monitor: monitor,
+		copier: newCopier(task, client, scope),
+		frames: newFramer(out, topic, uint32(schemaID), mark.Position.Run),
+	}
+	task.Log.Info("run starts", "run", mark.Position.Run, "start", mark.Start, "after", mark.Position.Time)
+
+	stages, ctx := errgroup.WithContext(ctx)
+	stages.Go(func() error { return stream.fetch(ctx) })
+	stages.Go(func() error { return capture.run(ctx) })
+	stages.Go(func() error { return out.run(ctx) })
+	stages.Go(func() error { return monitor.run(ctx) })
+	stages.Go(func() error { return watchTopic(ctx, task.Site.Kafka, topic) })
+	return stages.Wait()
+}
+
+// watchTopic ends the run when the topic gains partitions or is made again,
+// because a run opens on every partition that it will use.
+func watchTopic(ctx context.Context, cluster *kafka.Cluster, topic kafka.Topic) error {
+	return every(ctx, 5*time.Second, func() error {
+		now, err := cluster.Topic(ctx, topic.Name)
+		if err != nil {
+			return fmt.Errorf("describe topic %s: %w", topic.Name, err)
+		}
+		if now != topic {
+			return errNewRun
+		}
+		return nil
+	})
+}
+
+func every(ctx context.Context, period time.Duration, step func() error) error {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+			if err := step(); err != nil {
+				return err
+			}
+		}
+	}
+}
