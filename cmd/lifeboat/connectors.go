@@ -3,7 +3,9 @@ package main
 import (
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/mirror"
+	"github.com/lifeboat-dr/lifeboat/sink"
+	"github.com/lifeboat-dr/lifeboat/source"
 )
 
 // connectors are the classes that this binary offers.
-var connectors = connect.Catalog{mirror.Connector{}}
+var connectors = connect.Catalog{source.Connector{}, mirror.Connector{}, sink.Connector{}}
