@@ -1,0 +1,30 @@
+// Package properties reads Java properties files, as Kafka's tools take them.
+package properties
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/magiconair/properties"
+)
+
+// Read gives a UTF-8 file's keys and their values, trimmed. ${...} is left as
+// it stands. Errors never quote the file, which may hold secrets.
+func Read(path string) (map[string]string, error) {
+	data, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	if err != nil {
+		return nil, err
+	}
+	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	loaded, err := loader.LoadBytes([]byte(text + "\n"))
+	if err != nil || strings.ContainsRune(text, 0) {
+		return nil, fmt.Errorf(`%s is not a properties file: write key=value lines in UTF-8, and each backslash in a value as \\`, path)
+	}
+	values := loaded.Map()
+	for key, value := range values {
+		values[key] = strings.TrimSpace(value)
+	}
+	return values, nil
+}
