@@ -113,7 +113,7 @@ func (j *judge) collection(ctx context.Context, prod, dr entry) (string, error) 
 	if prod.Type != dr.Type {
 		return fmt.Sprintf("a %s on PROD, a %s on DR", prod.Type, dr.Type), nil
 	}
-	if what, err := j.settings(prod.Options, dr.Options); what != "" || err != nil {
+	if what, err := j.settings(prod.Options, dr.Options, false); what != "" || err != nil {
 		return "option " + what, err
 	}
 	if prod.Type == "view" {

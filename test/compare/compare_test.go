@@ -24,10 +24,10 @@ func ttl(seconds int) string {
 }
 
 const (
-	plain  = `{"create":"c"}`
-	capped = `{"create":"c","capped":true,"size":4096}`
-	series = `{"create":"c","timeseries":{"timeField":"at"}}`
-	parked = 2147483647
+	plain   = `{"create":"c"}`
+	capped  = `{"create":"c","capped":true,"size":4096}`
+	series  = `{"create":"c","timeseries":{"timeField":"at"}}`
+	longest = 2147483647
 )
 
 var cases = []struct {
@@ -51,11 +51,13 @@ var cases = []struct {
 	{name: "missing index", both: plain, prod: index(`"key":{"a":1}`), want: "index i is only on PROD"},
 	{name: "index key order", prod: index(`"key":{"a":1,"b":1}`), dr: index(`"key":{"b":1,"a":1}`), want: "index i: key"},
 	{name: "index option", prod: index(`"key":{"a":1},"unique":true`), dr: index(`"key":{"a":1}`), want: "unique is only on PROD"},
-	{name: "TTL may be parked", prod: ttl(60), dr: ttl(parked)},
+	{name: "TTL may be parked", prod: ttl(60), dr: index(`"key":{"at":1}`)},
+	{name: "longest TTL is not parked", prod: ttl(60), dr: ttl(longest), want: "expireAfterSeconds"},
+	{name: "TTL only on DR", prod: index(`"key":{"at":1}`), dr: ttl(60), want: "expireAfterSeconds is only on DR"},
 	{name: "TTL may be live", both: ttl(60)},
 	{name: "TTL of another length", prod: ttl(60), dr: ttl(61), want: "expireAfterSeconds"},
 	{name: "TTL must be parked", both: ttl(60), ttl: compare.TTLParked, want: "expireAfterSeconds"},
-	{name: "TTL must be restored", prod: ttl(60), dr: ttl(parked), ttl: compare.TTLRestored, want: "expireAfterSeconds"},
+	{name: "TTL must be restored", prod: ttl(60), dr: index(`"key":{"at":1}`), ttl: compare.TTLRestored, want: "expireAfterSeconds"},
 }
 
 func TestDeployments(t *testing.T) {

@@ -15,19 +15,21 @@ import (
 type TTL int
 
 const (
-	// TTLEither accepts PROD's value or the parked one.
+	// TTLEither accepts PROD's value or a parked TTL.
 	TTLEither TTL = iota
-	// TTLParked demands the parked value, as on a standby.
+	// TTLParked demands a parked TTL, as on a standby.
 	TTLParked
 	// TTLRestored demands PROD's value, as after promotion.
 	TTLRestored
 )
 
-const parkedSeconds = math.MaxInt32
+const ttlField = "expireAfterSeconds"
 
-func (t TTL) accepts(prod, dr bson.RawValue) bool {
-	seconds, isNumber := dr.AsInt64OK()
-	parked := isNumber && seconds == parkedSeconds
+// accepts takes a TTL as parked if DR has none. Even the longest would expire very old dates,
+// so it passes only on an index of a time series, to which a TTL cannot be added later.
+func (t TTL) accepts(prod, dr bson.RawValue, seriesIndex bool) bool {
+	seconds, _ := dr.AsInt64OK()
+	parked := dr.IsZero() || seriesIndex && seconds == math.MaxInt32
 	return parked && t != TTLRestored || prod.Equal(dr) && t != TTLParked
 }
 
@@ -51,8 +53,9 @@ func (j *judge) indexes(ctx context.Context, e entry) (string, error) {
 	if name, where := unmatched(prod, dr); where != "" {
 		return "index " + name + " is " + where, nil
 	}
+	isSeries := !e.Options.Lookup("timeseries").IsZero()
 	for _, name := range slices.Sorted(maps.Keys(prod)) {
-		if what, err := j.settings(prod[name], dr[name]); what != "" || err != nil {
+		if what, err := j.settings(prod[name], dr[name], isSeries); what != "" || err != nil {
 			return "index " + name + ": " + what, err
 		}
 		j.equal.Indexes++
@@ -62,7 +65,7 @@ func (j *judge) indexes(ctx context.Context, e entry) (string, error) {
 
 // settings compares each option byte for byte. The order of the options
 // themselves means nothing, and the server changes it.
-func (j *judge) settings(prodSpec, drSpec bson.Raw) (string, error) {
+func (j *judge) settings(prodSpec, drSpec bson.Raw, seriesIndex bool) (string, error) {
 	prod, dr, err := onBoth(prodSpec, drSpec, func(spec bson.Raw) (map[string]bson.RawValue, error) {
 		elements, err := spec.Elements()
 		fields := map[string]bson.RawValue{}
@@ -74,15 +77,19 @@ func (j *judge) settings(prodSpec, drSpec bson.Raw) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if ttl, ok := prod[ttlField]; ok {
+		if j.TTL.accepts(ttl, dr[ttlField], seriesIndex) {
+			delete(prod, ttlField)
+			delete(dr, ttlField)
+		} else if ttl.Equal(dr[ttlField]) {
+			return ttlField + " is not parked on DR", nil
+		}
+	}
 	if name, where := unmatched(prod, dr); where != "" {
 		return name + " is " + where, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(prod)) {
-		same := prod[name].Equal(dr[name])
-		if name == "expireAfterSeconds" {
-			same = j.TTL.accepts(prod[name], dr[name])
-		}
-		if !same {
+		if !prod[name].Equal(dr[name]) {
 			return fmt.Sprintf("%s is %s on PROD, %s on DR", name, prod[name], dr[name]), nil
 		}
 	}
