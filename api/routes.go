@@ -46,6 +46,8 @@ func (s *server) routes() chi.Router {
 	r.Patch("/connectors/{name}/offsets", serve(s.alterOffsets))
 	r.Delete("/connectors/{name}/offsets", serve(s.resetOffsets))
 
+	r.Get("/streams", serve(s.listStreams))
+
 	r.Get("/connector-plugins", serve(s.listPlugins))
 	r.Get("/connector-plugins/{name}/config", serve(s.describePlugin))
 	r.Put("/connector-plugins/{name}/config/validate", serve(s.validate))

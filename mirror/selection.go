@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 )
 
@@ -90,4 +91,12 @@ func (s selection) pick(all []kafka.Topic) (picked []kafka.Topic, missing []stri
 // count, so tasks agree even while they see different lists of topics.
 func owner(p kafka.Partition, count int) int {
 	return int((uint64(crc32.ChecksumIEEE([]byte(p.Topic))) + uint64(p.Index)) % uint64(count))
+}
+
+// Copies reports whether a mirror with this configuration copies the topic.
+func Copies(values config.Values, topic string) bool {
+	return slices.ContainsFunc(topics.Get(values), func(entry string) bool {
+		pattern, err := compile(entry)
+		return err == nil && pattern.MatchString(topic)
+	})
 }

@@ -26,7 +26,7 @@ func workerCommand() *cobra.Command {
 			if !slices.Contains(connect.Roles(), role) {
 				return fmt.Errorf("--role must be source, mirror or sink, not %q", roleName)
 			}
-			apiURL, err := parseAPI(apiAddress)
+			apiURL, err := parseAPI("--api", apiAddress)
 			if err != nil {
 				return err
 			}
@@ -48,14 +48,14 @@ func workerCommand() *cobra.Command {
 }
 
 // parseAPI takes a URL, or a bare HOST:PORT.
-func parseAPI(address string) (string, error) {
+func parseAPI(flag, address string) (string, error) {
 	address = strings.TrimRight(strings.TrimSpace(address), "/")
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", errors.New("--api must be a URL such as http://127.0.0.1:8083")
+		return "", errors.New(flag + " must be a URL such as http://127.0.0.1:8083")
 	}
 	return u.String(), nil
 }

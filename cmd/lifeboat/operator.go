@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lifeboat-dr/lifeboat/recovery"
+)
+
+// errUnfavourable ends a command that ran and has printed an answer other than
+// success: "differs", "not ready", "not protected". Its exit code is 2, and
+// that of any other error is 1.
+var errUnfavourable = errors.New("unfavourable answer")
+
+// operator holds the flags of every command that talks to running sites.
+type operator struct {
+	prod, dr, stream string
+	json             bool
+}
+
+func (o *operator) declare(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.prod, "prod", "", "`URL` of the PROD site's API")
+	flags.StringVar(&o.dr, "dr", "", "`URL` of the DR site's API")
+	flags.StringVar(&o.stream, "stream", "", "the stream's topic, or the `NAME` of its source or sink; needed only where there are several")
+	flags.BoolVar(&o.json, "json", false, "print the result as JSON")
+}
+
+// sites returns the URLs of the API at the standby's site and of the other
+// one, which is empty if it was not given. --prod and --dr name sites, and
+// keep naming them when a switchover has reversed the stream.
+func (o *operator) sites(ctx context.Context) (standby, other string, err error) {
+	if strings.TrimSpace(o.dr) == "" {
+		return "", "", errors.New("name the DR site's API with --dr or LIFEBOAT_DR, such as --dr http://127.0.0.1:8084")
+	}
+	if standby, err = parseAPI("--dr", o.dr); err != nil || strings.TrimSpace(o.prod) == "" {
+		return standby, "", err
+	}
+	if other, err = parseAPI("--prod", o.prod); err != nil {
+		return "", "", err
+	}
+	if !o.follows(ctx, standby) && o.follows(ctx, other) {
+		return other, standby, nil
+	}
+	return standby, other, nil
+}
+
+func (o *operator) follows(ctx context.Context, site string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	var streams []recovery.Summary
+	err := o.call(ctx, http.MethodGet, site, "/streams"+o.query(), nil, &streams)
+	return err == nil && slices.ContainsFunc(streams, func(s recovery.Summary) bool { return s.Following })
+}
+
+// query passes --stream on to the API.
+func (o *operator) query() string { return "?stream=" + url.QueryEscape(o.stream) }
+
+// call sends body, unless it is nil, and decodes the reply into into.
+func (o *operator) call(ctx context.Context, method, site, path string, body, into any) error {
+	var sent bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&sent).Encode(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, site+path, &sent)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusBadRequest {
+		var refusal struct{ Message string }
+		_ = json.NewDecoder(response.Body).Decode(&refusal)
+		return fmt.Errorf("%s answers %d: %s", site, response.StatusCode, refusal.Message)
+	}
+	return json.NewDecoder(response.Body).Decode(into)
+}
+
+// print writes result as JSON under --json, and otherwise calls text.
+func (o *operator) print(cmd *cobra.Command, result any, text func(io.Writer)) error {
+	if !o.json {
+		text(cmd.OutOrStdout())
+		return nil
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}

@@ -1,0 +1,85 @@
+package recovery
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/control"
+	"github.com/lifeboat-dr/lifeboat/mirror"
+	"github.com/lifeboat-dr/lifeboat/sink"
+	"github.com/lifeboat-dr/lifeboat/source"
+)
+
+// Stream is one topic and the connectors that serve it at one site. Their
+// Config holds secrets: source.URI.Get and sink.URI.Get give the real URIs.
+type Stream struct {
+	Topic string
+	// Source and Mirror are nil where the site has none.
+	Source, Mirror *control.Connector
+	// Sinks has one connector for each standby, in order of name.
+	Sinks []control.Connector
+}
+
+// Streams groups a site's connectors by the topic of their source or sink.
+func Streams(connectors []control.Connector) []Stream {
+	var streams []Stream
+	of := func(topic string) *Stream {
+		i := slices.IndexFunc(streams, func(s Stream) bool { return s.Topic == topic })
+		if i < 0 {
+			i, streams = len(streams), append(streams, Stream{Topic: topic})
+		}
+		return &streams[i]
+	}
+	for _, c := range connectors {
+		switch c.Class.Name {
+		case source.ClassName:
+			of(source.Topic(c.Config)).Source = &c
+		case sink.ClassName:
+			stream := of(sink.Topic(c.Config))
+			stream.Sinks = append(stream.Sinks, c)
+		}
+	}
+	for i, stream := range streams {
+		for _, c := range connectors {
+			if c.Class.Role == connect.RoleMirror && mirror.Copies(c.Config, stream.Topic) {
+				streams[i].Mirror = &c
+			}
+		}
+	}
+	slices.SortFunc(streams, func(a, b Stream) int { return cmp.Compare(a.Topic, b.Topic) })
+	return streams
+}
+
+// Select keeps the streams that name means: a topic, or the name of a source
+// or a sink. A sink's name also leaves out the stream's other sinks. An empty
+// name keeps all.
+func Select(streams []Stream, name string) ([]Stream, error) {
+	if name = strings.TrimSpace(name); name == "" {
+		return streams, nil
+	}
+	for _, stream := range streams {
+		if i := slices.IndexFunc(stream.Sinks, func(c control.Connector) bool { return c.Name == name }); i >= 0 {
+			stream.Sinks = stream.Sinks[i : i+1]
+			return []Stream{stream}, nil
+		}
+		if stream.Topic == name || stream.Source != nil && stream.Source.Name == name {
+			return []Stream{stream}, nil
+		}
+	}
+	return nil, refuse(control.NotFound, "this site has no stream %q; its streams are: %s", name, topicsOf(streams))
+}
+
+func topicsOf(streams []Stream) string {
+	var topics []string
+	for _, stream := range streams {
+		topics = append(topics, stream.Topic)
+	}
+	return cmp.Or(strings.Join(topics, ", "), "none")
+}
+
+func refuse(reason control.Reason, format string, args ...any) error {
+	return &control.RefusalError{Reason: reason, Msg: fmt.Sprintf(format, args...)}
+}
