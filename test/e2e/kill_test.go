@@ -28,8 +28,15 @@ func TestKillingAnyProcessLosesNothingAndShowsNoHalfTransaction(t *testing.T) {
 
 	// DR need not be consistent during the first copy, so nobody audits it yet.
 	stop := repeat(t, trade, bank.Transfer)
+	const copyLimit = "copy.max.bytes.per.second"
+	p.Chain.Source.Config[copyLimit] = "2000000" // The copy must last through the kills.
 	p.Create()
 	killEach(t, p, dice, awaitFirstOrders(t, p))
+	copied, err := workload.CountOrders(ctx, p.DR.Client.Database(p.Database("shop")))
+	require.NoError(t, err)
+	t.Logf("DR holds %d orders after the kills of the first copy", copied)
+	delete(p.Chain.Source.Config, copyLimit)
+	require.NoError(t, p.Chain.Source.Put(ctx))
 	stop()
 	p.RequireEqual()
 

@@ -38,7 +38,8 @@ func requireLastingFault(t *testing.T, p *stacktest.Pipeline, connector *stack.C
 
 func TestStopsWhenTheOplogPassedTheResumeToken(t *testing.T) {
 	t.Parallel()
-	p, shop := replicatedShop(t, stacktest.Options{OwnMongo: &servers.MongoOptions{OplogMB: 5}})
+	// The server keeps the oplog since its last checkpoint, which by default may be a minute old.
+	p, shop := replicatedShop(t, stacktest.Options{OwnMongo: &servers.MongoOptions{OplogMB: 5, Args: []string{"--syncdelay", "1"}}})
 	require.NoError(t, p.Chain.Source.Pause(t.Context()))
 	before := fingerprint(t, p.DR, p.Database("shop"))
 
@@ -66,8 +67,6 @@ func rollOplog(t *testing.T, site stack.Site, shop *workload.Shop) {
 	mustGo := oplogEnd(-1)
 	require.NoError(t, stack.Await(t.Context(), func() error {
 		require.NoError(t, shop.Write(t.Context(), workload.Inserts, 2000))
-		// The server keeps the oplog since its last checkpoint.
-		require.NoError(t, site.Client.Database("admin").RunCommand(t.Context(), bson.M{"fsync": 1}).Err())
 		if !oplogEnd(1).After(mustGo) {
 			return errors.New("the oplog has not rolled over")
 		}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
 
@@ -34,6 +36,7 @@ func down(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	awaitReaping(ctx, running)
 	for _, path := range append(pidFiles(dir), filepath.Join(dir, "env"), filepath.Join(dir, "data")) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
@@ -41,6 +44,16 @@ func down(ctx context.Context) error {
 	}
 	fmt.Printf("Ended %d processes.\n", len(running))
 	return nil
+}
+
+// awaitReaping gives init a moment to free the ids of ended processes. In a container it may never do so.
+func awaitReaping(ctx context.Context, ended []*process.Process) {
+	deadline := time.Now().Add(5 * time.Second)
+	for _, p := range ended {
+		for syscall.Kill(int(p.Pid), 0) == nil && ctx.Err() == nil && time.Now().Before(deadline) {
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
 }
 
 func pidFiles(dir string) []string {
