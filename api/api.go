@@ -20,6 +20,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/worker"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
@@ -27,6 +28,8 @@ import (
 type Options struct {
 	Settings   heartbeat.Settings
 	Connectors connect.Catalog
+	// Security is how to log in to Kafka, or nil.
+	Security *security.Source
 	// WorkerToken, if set, is what a worker must present.
 	WorkerToken string
 	// Roles are those for which a worker runs inside this process.
@@ -117,7 +120,7 @@ func (s *server) openPatiently(ctx context.Context, front *switchboard) error {
 }
 
 func (s *server) open(ctx context.Context) (err error) {
-	if s.kafka, err = kafka.Connect(ctx, kafka.Config{Brokers: s.Settings.Brokers, ClientID: "lifeboat-api"}); err != nil {
+	if s.kafka, err = kafka.Connect(ctx, kafka.Config{Brokers: s.Settings.Brokers, ClientID: "lifeboat-api", Security: s.Security}); err != nil {
 		return err
 	}
 	if s.Settings.RegistryURL == "" {
@@ -145,7 +148,7 @@ func (s *server) close() {
 func (s *server) runWorker(ctx context.Context, role connect.Role) {
 	worker.Run(ctx, worker.Options{
 		Role: role, Connectors: s.Connectors, Link: s.plane.Heartbeat,
-		APIURL: "http://" + s.address, Embedded: true, Log: s.Log,
+		APIURL: "http://" + s.address, Embedded: true, Security: s.Security, Log: s.Log,
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
@@ -58,6 +59,8 @@ func Roles() []Role { return []Role{RoleSource, RoleMirror, RoleSink} }
 type Site struct {
 	Kafka    *kafka.Cluster
 	Registry *registry.Client
+	// Security is the worker's own file of Kafka credentials, or nil.
+	Security *security.Source
 	// GroupID prefixes the site's internal topics and transactional ids.
 	GroupID string
 	// Retention and RetentionBytes apply to the data topics that tasks create.

@@ -10,15 +10,17 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"sync"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
 var (
-	sourceBrokers = config.List("source.cluster.bootstrap.servers").Required().Check(checkBrokers).
+	sourceBrokers = config.List(sourcePrefix + "bootstrap.servers").Required().Check(checkBrokers).
 			Doc("Brokers of the cluster to copy from, as HOST:PORT, separated by commas.")
 	topics = config.List("topics").Required().Check(checkTopics).
 		Doc("Topics to copy: names, or regular expressions that match whole names. A copy has the name of its source.")
@@ -37,12 +39,13 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: "lifeboat.MirrorConnector", Type: connect.Source, Role: connect.RoleMirror,
-		Keys: []config.Definition{sourceBrokers, topics, registryTopic, registryURL, acceptLoss},
+		Keys: append([]config.Definition{sourceBrokers, topics, registryTopic, registryURL, acceptLoss}, securityKeys()...),
 		Check: func(values config.Values) error {
 			if registryTopic.Get(values) != "" && registryURL.Get(values) != "" {
 				return fmt.Errorf("set only one of %s and %s", registryTopic.Name(), registryURL.Name())
 			}
-			return nil
+			_, err := security.Inline(sourcePrefix, values)
+			return err
 		},
 	}
 }
@@ -57,9 +60,9 @@ func (Connector) Run(ctx context.Context, task *connect.Task) error {
 	if err != nil {
 		return err
 	}
-	source, err := kafka.Connect(ctx, kafka.Config{Brokers: sourceBrokers.Get(task.Config), ClientID: "lifeboat-mirror"})
+	source, err := connectSource(ctx, task)
 	if err != nil {
-		return fmt.Errorf("source cluster: %w", err)
+		return err
 	}
 	defer source.Close()
 	m := &mirror{task: task, source: source, selected: selected, shares: map[kafka.Partition]*share{}}
@@ -74,6 +77,11 @@ func (Connector) Run(ctx context.Context, task *connect.Task) error {
 		return err
 	}
 	defer m.writer.Close()
+	var publisher sync.WaitGroup
+	defer publisher.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	publisher.Go(func() { m.publish(ctx) })
 	for err == nil {
 		err = m.session(ctx)
 	}

@@ -80,4 +80,6 @@ type CopyProgress struct {
 	TotalBytes       int64 `bson:"totalBytes" json:"bytes_total"`
 	// SecondsLeft is zero until there is a rate to go by.
 	SecondsLeft int64 `bson:"secondsLeft" json:"seconds_left"`
+	// Waiting says why the copy stands still while changes flow, and what to do.
+	Waiting string `bson:"waiting,omitempty" json:"waiting,omitempty"`
 }

@@ -26,13 +26,12 @@ const (
 // each of a few collections at one snapshot, and is held until the stream
 // reaches that snapshot, so that it neither overlaps the changes nor leaves a gap.
 type copier struct {
-	client *mongodb.Client
-	scope  *scope
-	lanes  int
-	rate   int64
-	from   *readpref.ReadPref
-	// room is the most that the topic retains, or zero if it has no bound.
-	room int64
+	client    *mongodb.Client
+	scope     *scope
+	lanes     int
+	rate      int64
+	from      *readpref.ReadPref
+	retention *retention
 
 	// listedAt is a time after the sweep's listing, and views are the views in it.
 	listedAt mongodb.Time
@@ -53,8 +52,8 @@ func newCopier(task *connect.Task, client *mongodb.Client, scope *scope) *copier
 	return &copier{
 		client: client, scope: scope, from: from,
 		lanes: int(copyLanes.Get(task.Config)), rate: copyRate.Get(task.Config),
-		room:    max(task.Site.RetentionBytes, 0) * partitions.Get(task.Config),
-		started: time.Now(), bytesAtStart: scope.Progress.Bytes,
+		retention: newRetention(task),
+		started:   time.Now(), bytesAtStart: scope.Progress.Bytes,
 	}
 }
 
@@ -112,6 +111,10 @@ func (c *copier) read(ctx context.Context, position mongodb.Time) error {
 	}
 	if c.scope.Sweep != nil && position >= c.listedAt {
 		c.scope.admit(c.lanes)
+	}
+	if !c.retention.allows(ctx, c.scope.Progress.Bytes) {
+		c.notBefore = time.Now().Add(recheck)
+		return nil
 	}
 	for _, j := range c.scope.Jobs[:min(c.lanes, len(c.scope.Jobs))] {
 		c.held = append(c.held, &piece{job: j})

@@ -2,18 +2,15 @@ package source
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
-// estimate sizes the sweep, and refuses one that the topic could not hold while
-// the mirror is away.
+// estimate sizes the sweep.
 func (c *copier) estimate(ctx context.Context) error {
 	total := schemas.CopyProgress{TotalCollections: len(c.scope.waiting)}
 	for _, next := range c.scope.waiting {
@@ -23,14 +20,6 @@ func (c *copier) estimate(ctx context.Context) error {
 		}
 		size, _ := reply.Lookup("size").AsInt64OK()
 		total.TotalBytes += size
-	}
-	if c.room > 0 && total.TotalBytes > c.room {
-		return &connect.Error{
-			Code: "source.copy_exceeds_retention",
-			Msg:  fmt.Sprintf("the copy is about %d bytes, and the topic retains %d over all its partitions", total.TotalBytes, c.room),
-			Remedy: "raise the topic's retention.bytes and the site's --retention-bytes until the copy is done, " +
-				"or restore a backup on DR and adopt it with start.at",
-		}
 	}
 	c.scope.Progress = total
 	return nil
@@ -43,6 +32,7 @@ func (c *copier) progress() *schemas.CopyProgress {
 		return nil
 	}
 	progress := c.scope.Progress
+	progress.Waiting = c.retention.waiting
 	progress.TotalCollections = progress.Collections + len(c.scope.Jobs) + len(c.scope.waiting)
 	progress.TotalBytes = max(progress.TotalBytes, progress.Bytes)
 	if done := progress.Bytes - c.bytesAtStart; done > 0 {

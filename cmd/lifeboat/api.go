@@ -49,7 +49,7 @@ func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
 			}
 			version, commit := build()
 			return api.Serve(cmd.Context(), listener, api.Options{
-				Settings: site.Settings, Connectors: connectors, Roles: roles,
+				Settings: site.Settings, Connectors: connectors, Roles: roles, Security: process.security,
 				WorkerToken: process.workerToken, Version: version, Commit: commit, Log: log,
 			})
 		},

@@ -14,28 +14,37 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/api"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
 
 // processFlags are those of every long-running command.
 type processFlags struct {
 	logLevel, logFormat, pprof, workerToken string
+
+	kafkaConfig string
+	// security is what start reads from kafkaConfig.
+	security *security.Source
 }
 
 func (f *processFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.workerToken, "worker-token", "",
 		"secret that workers must present to the API; set it in the environment, where other users cannot read it")
+	flags.StringVar(&f.kafkaConfig, "kafka-config", "", "properties `FILE` with the TLS and SASL settings for Kafka, by the names that Java clients use")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.pprof, "pprof", "", "loopback `HOST:PORT` on which to serve Go profiles under /debug/pprof/")
 }
 
-// start sets up logging and profiling.
+// start sets up logging, Kafka credentials and profiling.
 func (f *processFlags) start(ctx context.Context) (*slog.Logger, error) {
 	log, err := f.logger()
 	if err != nil {
 		return nil, err
 	}
 	slog.SetDefault(log)
+	if f.security, err = security.Open(f.kafkaConfig); err != nil {
+		return nil, fmt.Errorf("--kafka-config: %w", err)
+	}
 	if f.pprof == "" {
 		return log, nil
 	}

@@ -36,6 +36,7 @@ func workerCommand() *cobra.Command {
 			}
 			worker.Run(cmd.Context(), worker.Options{
 				Role: role, Connectors: connectors, Link: worker.HTTPLink(apiURL, process.workerToken), APIURL: apiURL, Log: log,
+				Security: process.security,
 			})
 			return nil
 		},

@@ -11,7 +11,7 @@ import (
 // Masked stands for a secret in replies, traces and logs.
 const Masked = "********"
 
-const secretWords = `(?i:password|passwd|secret|token|credential|jaas|user\.info|authMechanismProperties)`
+const secretWords = `(?i:password|passwd|secret|token|credential|jaas|keystore\.key|user\.info|authMechanismProperties)`
 
 var (
 	secretName = regexp.MustCompile(secretWords)

@@ -50,7 +50,7 @@ func (p *Plane) Patch(ctx context.Context, name string, set config.Values, remov
 		if err := p.state.require(name); err != nil {
 			return nil, err
 		}
-		merged := maps.Clone(stored)
+		merged := config.MaskClusterSecrets(stored)
 		maps.Copy(merged, set)
 		for _, key := range remove {
 			delete(merged, key)
@@ -127,6 +127,9 @@ func (p *Plane) review(values, stored config.Values) (config.Review, error) {
 	class := connector.Class()
 	var masks config.Review
 	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if config.Redirects(key, values, stored) {
+			masks.Refuse(key, "is kept only while the cluster's other keys stay the same; send the real secret with them")
+		}
 		if value, err := config.Unmask(class.AllKeys(), key, values[key], stored[key]); err != nil {
 			masks.Refuse(key, err.Error())
 		} else {

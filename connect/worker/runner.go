@@ -15,11 +15,13 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
 // runner carries out one order.
 type runner struct {
+	security *security.Source
 	order    heartbeat.Order
 	settings heartbeat.Settings
 	// connector is nil if this build lacks the order's class.
@@ -38,7 +40,7 @@ type runner struct {
 
 func (w *worker) start(ctx context.Context, order heartbeat.Order, settings heartbeat.Settings, previous *runner) *runner {
 	r := &runner{
-		order: order, settings: settings, notify: w.notify, done: make(chan struct{}),
+		order: order, settings: settings, security: w.Security, notify: w.notify, done: make(chan struct{}),
 		state: heartbeat.Running, trace: "starting",
 		retry: &backoff.ExponentialBackOff{
 			InitialInterval: 100 * time.Millisecond, MaxInterval: 3 * time.Second,
@@ -122,13 +124,13 @@ func (r *runner) attempt(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	cluster, err := kafka.Connect(ctx, kafka.Config{Brokers: r.settings.Brokers, ClientID: "lifeboat-" + r.order.Task.String()})
+	cluster, err := kafka.Connect(ctx, kafka.Config{Brokers: r.settings.Brokers, ClientID: "lifeboat-" + r.order.Task.String(), Security: r.security})
 	if err != nil {
 		return err
 	}
 	defer cluster.Close()
 	r.task.Site = &connect.Site{
-		Kafka: cluster, Registry: schemas, GroupID: r.settings.GroupID,
+		Kafka: cluster, Security: r.security, Registry: schemas, GroupID: r.settings.GroupID,
 		Retention: r.settings.Retention, RetentionBytes: r.settings.RetentionBytes,
 	}
 	if err := r.connector.Run(ctx, r.task); err != nil {

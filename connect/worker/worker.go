@@ -14,6 +14,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
 
 const (
@@ -34,6 +35,8 @@ type Options struct {
 	APIURL string
 	// Embedded says that the control plane runs in this process.
 	Embedded bool
+	// Security is how to log in to Kafka, or nil. The API hands out no credentials.
+	Security *security.Source
 	Log      *slog.Logger
 }
 

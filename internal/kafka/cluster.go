@@ -11,11 +11,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
 
 // Config says how to reach a cluster.
@@ -23,6 +28,8 @@ type Config struct {
 	// Brokers are bootstrap addresses, each HOST:PORT.
 	Brokers  []string
 	ClientID string
+	// Security is nil for plaintext.
+	Security *security.Source
 }
 
 // Cluster is a connection to one Kafka cluster. It is safe for concurrent use.
@@ -36,6 +43,10 @@ type Cluster struct {
 	// contacts are the addresses to ask for metadata, best first.
 	contacts []string
 	leaders  map[Partition]string
+	// roundTrip is the quickest that a broker has answered.
+	roundTrip time.Duration
+	// written counts the bytes that producers have delivered, before compression.
+	written map[Partition]int64
 }
 
 // Connect asks each broker once, and fails if none answers.
@@ -44,13 +55,17 @@ func Connect(ctx context.Context, config Config) (*Cluster, error) {
 		return nil, errors.New("no Kafka broker is given: name at least one as HOST:PORT")
 	}
 	c := &Cluster{
-		pool:     pool{clientID: cmp.Or(config.ClientID, "lifeboat"), idle: map[string][]*conn{}},
+		pool:     pool{clientID: cmp.Or(config.ClientID, "lifeboat"), security: config.Security, idle: map[string][]*conn{}},
 		seeds:    slices.Clone(config.Brokers),
 		contacts: slices.Clone(config.Brokers),
 		leaders:  map[Partition]string{},
+		written:  map[Partition]int64{},
 	}
 	if _, err := c.metadata(ctx); err != nil {
 		c.Close()
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+			err = fmt.Errorf("%w (a broker also hangs up if security.protocol is not its listener's)", err)
+		}
 		return nil, fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(config.Brokers, ","), err)
 	}
 	return c, nil
@@ -97,12 +112,16 @@ func (c *Cluster) demote(addr string) {
 // metadata describes the named topics, or all if none is named, and remembers
 // who leads their partitions.
 func (c *Cluster) metadata(ctx context.Context, topics ...string) (*sarama.MetadataResponse, error) {
+	sent := time.Now()
 	reply, err := askAny(ctx, c, (*sarama.Broker).GetMetadata, &sarama.MetadataRequest{Version: 10, Topics: topics})
 	if err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if took := time.Since(sent); c.roundTrip == 0 || took < c.roundTrip {
+		c.roundTrip = took
+	}
 	if reply.ClusterID != nil {
 		c.id = *reply.ClusterID
 	}

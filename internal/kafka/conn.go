@@ -2,11 +2,15 @@ package kafka
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net"
 	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/rcrowley/go-metrics"
+
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
 
 const (
@@ -33,24 +37,51 @@ type conn struct {
 	socket net.Conn
 }
 
-// dial connects to addr. The handshake runs behind the first request.
-func dial(ctx context.Context, addr, clientID string) (*conn, error) {
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return nil, err
-	}
+// dial connects to addr and logs in.
+func dial(ctx context.Context, addr, clientID string, credentials security.Credentials) (*conn, error) {
 	config := sarama.NewConfig()
 	config.ClientID = clientID
 	config.Version = sarama.V4_0_0_0
 	config.Net.MaxOpenRequests = maxInFlight
-	config.Net.Proxy.Enable = true
-	config.Net.Proxy.Dialer = &link{Conn: socket}
-	c := &conn{broker: sarama.NewBroker(addr), socket: socket}
-	if err := c.broker.Open(config); err != nil {
-		c.close()
+	if err := credentials.Authenticate(ctx, config); err != nil {
 		return nil, err
 	}
+	// Buffer sizes are left to the kernel: setting one stops it from growing with a long link.
+	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{broker: sarama.NewBroker(addr), socket: socket}
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	err = c.greet(ctx, config, credentials)
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		c.close()
+		return nil, fmt.Errorf("broker %s: %w", addr, err)
+	}
 	return c, nil
+}
+
+func (c *conn) greet(ctx context.Context, config *sarama.Config, credentials security.Credentials) error {
+	ctx, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	stream, err := credentials.Encrypt(ctx, c.socket, c.broker.Addr())
+	if err != nil {
+		return err
+	}
+	config.Net.Proxy.Enable = true
+	config.Net.Proxy.Dialer = &link{Conn: stream}
+	if err := c.broker.Open(config); err != nil {
+		return err
+	}
+	if _, err = c.broker.Connected(); errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+		credentials.Refused()
+		// The broker's own words are left out, as they may repeat what it was sent.
+		return fmt.Errorf("%w (check the user and secret in sasl.jaas.config)", sarama.ErrSASLAuthenticationFailed)
+	}
+	return err
 }
 
 func (c *conn) close() {

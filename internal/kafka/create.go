@@ -16,6 +16,8 @@ import (
 const (
 	cleanupPolicy   = "cleanup.policy"
 	maxMessageBytes = "max.message.bytes"
+	retentionMillis = "retention.ms"
+	retentionBytes  = "retention.bytes"
 )
 
 // TopicSpec says how to make a topic.
@@ -106,8 +108,8 @@ func (s TopicSpec) configs(replicas int) map[string]*string {
 		}
 	}
 	set("min.insync.replicas", int64(max(1, replicas-1)))
-	set("retention.ms", s.Retention.Milliseconds())
-	set("retention.bytes", s.RetentionBytes)
+	set(retentionMillis, s.Retention.Milliseconds())
+	set(retentionBytes, s.RetentionBytes)
 	set(maxMessageBytes, int64(s.Settings.MaxMessageBytes))
 	smallestSegment := max(4<<20, int64(s.Settings.MaxMessageBytes))
 	switch {

@@ -37,6 +37,9 @@ func (e *TopicChangedError) Error() string {
 	return fmt.Sprintf("topic %s was re-created: its id was %s and is now %s", e.Topic, e.OldID, e.NewID)
 }
 
+// errLoginLapsed is worth a retry: a new connection logs in with the secret as it is now.
+var errLoginLapsed = errors.New("the broker no longer takes the secret that this connection was opened with")
+
 var errNoAnswer = errors.New("the broker's reply leaves out what was asked for")
 
 func (p Partition) wrap(action string, err error) error {

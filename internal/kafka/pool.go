@@ -2,10 +2,13 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/IBM/sarama"
+
+	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
 
 // maxIdle bounds the unused connections kept for each broker.
@@ -15,6 +18,7 @@ const maxIdle = 8
 // time, so each call has one to itself and never waits behind a long poll.
 type pool struct {
 	clientID string
+	security *security.Source
 
 	mu     sync.Mutex
 	idle   map[string][]*conn
@@ -40,6 +44,9 @@ func (p *pool) call(ctx context.Context, addr string, requests func(*sarama.Brok
 		c.close()
 		// What broke this connection has most likely broken the others.
 		p.drop(addr)
+		if errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+			err = errLoginLapsed
+		}
 		return fmt.Errorf("broker %s: %w", addr, err)
 	default:
 		p.put(addr, c)
@@ -74,7 +81,7 @@ func (p *pool) take(ctx context.Context, addr string) (*conn, error) {
 	if closed {
 		return nil, ErrClosed
 	}
-	return dial(ctx, addr, p.clientID)
+	return dial(ctx, addr, p.clientID, p.security.Current())
 }
 
 func (p *pool) put(addr string, c *conn) {

@@ -80,6 +80,7 @@ func (p *Producer) transact(ctx context.Context, batches []Batch) error {
 		err = p.deliver(ctx, parcels)
 	}
 	if err == nil {
+		p.cluster.countWritten(parcels)
 		err = p.end(ctx, true)
 	}
 	if err != nil {

@@ -8,12 +8,25 @@ import (
 )
 
 const (
-	// queueBytes is how far each partition is read ahead. A queue may pass it
+	// queueBytes is how far each partition of a near cluster is read ahead.
+	// A queue may pass it
 	// by one fetch, which aims for the same size.
 	queueBytes = 2 << 20
 	// readerBytes shrinks the queues of a reader with many partitions.
 	readerBytes = 48 << 20
+	// farRate is the rate, in bytes a second, that a distant cluster is read ahead
+	// for. A partition has one fetch on its way, which may come half full and
+	// takes time to decode, so this is four times what must arrive.
+	farRate = 400 << 20
 )
+
+// readAhead is the size of each queue. It grows with the distance to the cluster.
+func (c *Cluster) readAhead(partitions int) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	wanted := max(queueBytes*partitions, int(c.roundTrip.Seconds()*farRate))
+	return max(minFetchBytes, min(wanted, readerBytes)/max(1, partitions))
+}
 
 // Reader reads committed records, ahead of its caller, into one bounded queue
 // for each partition. The first result of each partition comes at once, even if
@@ -57,7 +70,7 @@ type result struct {
 func (c *Cluster) NewReader(ctx context.Context, positions []Position) (*Reader, error) {
 	r := &Reader{
 		cluster: c, ready: make(chan struct{}, 1), byName: map[Partition]*queue{}, polls: map[string]int{},
-		budget: max(minFetchBytes, min(queueBytes, readerBytes/max(1, len(positions)))),
+		budget: c.readAhead(len(positions)),
 	}
 	topics := map[string]Topic{}
 	for _, at := range positions {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -77,6 +79,9 @@ type Settings struct {
 	// CleanupPolicy is "delete", "compact" or "compact,delete".
 	CleanupPolicy   string
 	MaxMessageBytes int
+	// Retention and RetentionBytes are negative if they set no bound. A TopicSpec has its own.
+	Retention      time.Duration
+	RetentionBytes int64
 }
 
 // Compacts reports whether the topic drops records that a later one replaces.
@@ -85,7 +90,7 @@ func (s Settings) Compacts() bool { return strings.Contains(s.CleanupPolicy, "co
 // Settings reads a topic's settings.
 func (c *Cluster) Settings(ctx context.Context, topic string) (settings Settings, err error) {
 	request := &sarama.DescribeConfigsRequest{Version: 2, Resources: []*sarama.ConfigResource{
-		{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{cleanupPolicy, maxMessageBytes}},
+		{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{cleanupPolicy, maxMessageBytes, retentionMillis, retentionBytes}},
 	}}
 	err = retry(ctx, func() error {
 		reply, err := askAny(ctx, c, (*sarama.Broker).DescribeConfigs, request)
@@ -116,6 +121,15 @@ func settingsOf(entries []*sarama.ConfigEntry) (settings Settings, err error) {
 			settings.CleanupPolicy = strings.Join(policies, ",")
 		case maxMessageBytes:
 			settings.MaxMessageBytes, err = strconv.Atoi(entry.Value)
+		case retentionMillis:
+			var millis int64
+			millis, err = strconv.ParseInt(entry.Value, 10, 64)
+			settings.Retention = time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+		case retentionBytes:
+			settings.RetentionBytes, err = strconv.ParseInt(entry.Value, 10, 64)
+		}
+		if err != nil {
+			break
 		}
 	}
 	return settings, err

@@ -1,0 +1,72 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/IBM/sarama"
+)
+
+// MirrorGroups starts the name of every consumer group in which a mirror
+// publishes how far it has read.
+const MirrorGroups = "lifeboat-mirror-"
+
+// groups lists the consumer groups that start with prefix, each with its
+// coordinator's address. Brokers leave out those that the client may not describe.
+func (c *Cluster) groups(ctx context.Context, prefix, topic string) (map[string]string, error) {
+	cluster, err := c.metadata(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	groups := map[string]string{}
+	for _, broker := range cluster.Brokers {
+		reply, err := ask(ctx, c, broker.Addr(), (*sarama.Broker).ListGroups, &sarama.ListGroupsRequest{Version: 2})
+		if err != nil {
+			return nil, err
+		}
+		if err := check(reply.Err); err != nil {
+			return nil, err
+		}
+		for name := range reply.Groups {
+			if strings.HasPrefix(name, prefix) {
+				groups[name] = broker.Addr()
+			}
+		}
+	}
+	return groups, nil
+}
+
+// GroupOffsets gives, by group and partition, the offsets in a topic of the
+// consumer groups that start with prefix. Groups with none are left out.
+func (c *Cluster) GroupOffsets(ctx context.Context, prefix, topic string) (offsets map[string]map[int32]int64, err error) {
+	err = retry(ctx, func() error {
+		offsets = map[string]map[int32]int64{}
+		groups, err := c.groups(ctx, prefix, topic)
+		for group, addr := range groups {
+			// A request that names no partition asks for all.
+			reply, err := ask(ctx, c, addr, (*sarama.Broker).FetchOffset, &sarama.OffsetFetchRequest{Version: 5, ConsumerGroup: group})
+			if err != nil {
+				return err
+			}
+			if err := check(reply.Err); err != nil {
+				return err
+			}
+			for index, block := range reply.Blocks[topic] {
+				if offsets[group] == nil {
+					offsets[group] = map[int32]int64{}
+				}
+				offsets[group][index], err = block.Offset, cmp.Or(err, check(block.Err))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the offsets of the groups %s*: %w", prefix, err)
+	}
+	return offsets, nil
+}
