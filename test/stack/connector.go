@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -92,4 +93,18 @@ func (c *Connector) describe(task Task) error {
 		return fmt.Errorf("%s has failed, so %w: %s", c.Name, ErrHopeless, task.Trace)
 	}
 	return fmt.Errorf("%s is %s %s", c.Name, task.State, task.Trace)
+}
+
+// Progress decodes what the first task last reported.
+func (c *Connector) Progress(ctx context.Context, into any) error {
+	var reply struct {
+		Tasks []struct{ Progress json.RawMessage }
+	}
+	if err := c.Call(ctx, http.MethodGet, "/progress", nil, &reply); err != nil {
+		return err
+	}
+	if len(reply.Tasks) == 0 {
+		return fmt.Errorf("%s has reported no progress", c.Name)
+	}
+	return json.Unmarshal(reply.Tasks[0].Progress, into)
 }
