@@ -77,7 +77,7 @@ func (p *Producer) transact(ctx context.Context, batches []Batch) error {
 		return err
 	}
 	if err = p.begin(ctx, parcels); err == nil {
-		err = p.deliver(ctx, parcels)
+		err = p.deliver(ctx, slices.Clone(parcels))
 	}
 	if err == nil {
 		p.cluster.countWritten(parcels)
