@@ -63,6 +63,8 @@ func savedReply(r *http.Request, saved control.Saved, err error) (reply, error) 
 	if err != nil {
 		return reply{}, err
 	}
+	noteInAudit(r, "connector", saved.Name)
+	noteInAudit(r, "keys", saved.Changed)
 	info := infoOf(saved.Connector)
 	for _, warning := range saved.Warnings {
 		info.Warnings = append(info.Warnings, warning.String())
@@ -70,5 +72,5 @@ func savedReply(r *http.Request, saved control.Saved, err error) (reply, error) 
 	if !saved.Created {
 		return ok(info)
 	}
-	return reply{status: http.StatusCreated, body: info, location: "http://" + r.Host + "/connectors/" + url.PathEscape(saved.Name)}, nil
+	return reply{status: http.StatusCreated, body: info, location: visitorOf(r).Base + "/connectors/" + url.PathEscape(saved.Name)}, nil
 }

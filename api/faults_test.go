@@ -84,15 +84,6 @@ func TestFailedStaysUntilAPersonActs(t *testing.T) {
 	require.Equal(t, 1, s.positions()[0].Starts)
 }
 
-func TestSecondAPIFencesTheFirst(t *testing.T) {
-	first := newSite(t, "api")
-	first.create("")
-	second := newSite(t, "api")
-	first.await("the first API to stop", func() bool { return !first.api.Running() })
-	require.Contains(t, first.api.LogTail(5), "api.fenced: the API at "+second.address)
-	second.want(204, "DELETE /connectors/c", "")
-}
-
 func TestKafkaAway(t *testing.T) {
 	s := newSite(t, "standalone")
 	s.create("")

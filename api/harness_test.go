@@ -22,12 +22,20 @@ type site struct {
 	*testing.T
 	address, group, dir string
 	api                 *servers.Process
+	setup
+	// web and scheme are how the test calls the API.
+	web    *http.Client
+	scheme string
 }
 
-func newSite(t *testing.T, kind string) *site {
+func newSite(t *testing.T, kind string, options ...func(*site)) *site {
 	address, err := servers.FreeAddress(t.Context())
 	require.NoError(t, err)
 	s := &site{T: t, address: address, group: fmt.Sprint(t.Name(), os.Getpid()), dir: t.TempDir()}
+	s.web, s.scheme, s.Client.URLs = http.DefaultClient, "http", []string{address}
+	for _, option := range options {
+		option(s)
+	}
 	s.api = s.start(kind, kind)
 	s.awaitHealth(http.StatusOK)
 	return s
@@ -36,8 +44,11 @@ func newSite(t *testing.T, kind string) *site {
 func (s *site) start(name, kind string) *servers.Process {
 	self, err := os.Executable()
 	require.NoError(s, err)
+	setup, err := json.Marshal(s.setup)
+	require.NoError(s, err)
 	p := &servers.Process{Name: name, Dir: s.dir, Command: []string{self}, Env: []string{
 		"TEST_PROCESS=" + kind, "TEST_ADDRESS=" + s.address, "TEST_BROKER=" + broker.Bootstrap, "TEST_GROUP=" + s.group,
+		"TEST_SETUP=" + string(setup),
 	}}
 	require.NoError(s, p.Start(s.Context()))
 	s.Cleanup(func() {
@@ -58,13 +69,13 @@ func (s *site) restartAPI() {
 // send makes a request, given as "METHOD /path". Headers are pairs of name and value.
 func (s *site) send(line, body string, headers ...string) (status int, reply string, header http.Header) {
 	method, path, _ := strings.Cut(line, " ")
-	request, err := http.NewRequestWithContext(s.Context(), method, "http://"+s.address+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(s.Context(), method, s.scheme+"://"+s.address+path, strings.NewReader(body))
 	require.NoError(s, err)
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host, request.Close = request.Header.Get("Host"), true
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.web.Do(request)
 	if err != nil {
 		return 0, err.Error(), nil
 	}

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -13,13 +14,19 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/api"
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/connect/worker"
 	"github.com/lifeboat-dr/lifeboat/test/servers"
 )
 
-const token = "worker-token"
+// setup is what a test tells the processes that it starts.
+type setup struct {
+	Protection    api.Protection
+	AdvertisedURL string
+	Client        client.Options
+}
 
 var broker *servers.Kafka
 
@@ -51,16 +58,21 @@ func runTests(m *testing.M) error {
 func runProcess(kind, address string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	catalog, url := connect.Catalog{counter{}}, "http://"+address
+	catalog := connect.Catalog{counter{}}
+	var setup setup
+	if err := json.Unmarshal([]byte(os.Getenv("TEST_SETUP")), &setup); err != nil {
+		return err
+	}
 	if kind == "worker" {
-		worker.Run(ctx, worker.Options{
-			Role: connect.RoleSource, Connectors: catalog, Link: worker.HTTPLink(url, token), APIURL: url, Log: slog.Default(),
-		})
-		return nil
+		site, err := client.New(setup.Client)
+		if err == nil {
+			worker.Run(ctx, worker.Options{Role: connect.RoleSource, Connectors: catalog, API: site, Log: slog.Default()})
+		}
+		return err
 	}
 	options := api.Options{
 		Settings:   heartbeat.Settings{Brokers: []string{os.Getenv("TEST_BROKER")}, GroupID: os.Getenv("TEST_GROUP")},
-		Connectors: catalog, WorkerToken: token, Version: "1", Commit: "c", Log: slog.Default(),
+		Connectors: catalog, Protection: setup.Protection, AdvertisedURL: setup.AdvertisedURL, Version: "1", Commit: "c", Log: slog.Default(),
 	}
 	if kind == "standalone" {
 		options.Roles = connect.Roles()

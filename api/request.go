@@ -13,27 +13,36 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lifeboat-dr/lifeboat/api/access"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 )
 
 func maxBody(r *http.Request) int64 {
-	if r.URL.Path == heartbeat.Path {
+	if r.URL.Path == heartbeat.Path && visitorOf(r).May(access.Worker) {
 		return 16 << 20 // the progress of all of a worker's tasks
 	}
 	return 1 << 20
 }
 
-// decode reads a JSON body, whatever its Content-Type says, since curl's default is wrong.
-func decode(r *http.Request, into any) error {
+func readBody(r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(r.Body)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return problem(http.StatusRequestEntityTooLarge, "the body may be at most %d bytes", tooLarge.Limit)
+		return nil, problem(http.StatusRequestEntityTooLarge, "the body may be at most %d bytes", tooLarge.Limit)
 	}
+	if err != nil {
+		return nil, problem(http.StatusBadRequest, "cannot read the body: %v", err)
+	}
+	return body, nil
+}
+
+// decode reads a JSON body, whatever its Content-Type says, since curl's default is wrong.
+func decode(r *http.Request, into any) error {
+	body, err := readBody(r)
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	switch {
 	case err != nil:
-		return problem(http.StatusBadRequest, "cannot read the body: %v", err)
+		return err
 	case !utf8.Valid(body):
 		return problem(http.StatusBadRequest, "the body must be in UTF-8")
 	case !bytes.HasPrefix(body, []byte("{")):

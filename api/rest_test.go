@@ -173,9 +173,8 @@ func TestGuards(t *testing.T) {
 	require.Len(t, s.tasks(), 1)
 
 	const beat, line = `{"version":1,"kind":"poll","worker":{"id":"w","role":"source"}}`, "POST /workers/heartbeat"
-	s.want(401, line, beat)
-	s.want(403, line, beat, "Authorization", "Bearer "+token, "Sec-Fetch-Site", "same-origin")
-	require.Contains(t, s.want(400, line, `{"version":2}`, "Authorization", "Bearer "+token), "same version")
+	s.want(403, line, beat, "Sec-Fetch-Site", "same-origin")
+	require.Contains(t, s.want(400, line, `{"version":2}`), "same version")
 	require.Empty(t, get[[]control.WorkerInfo](s, "/workers"))
 
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0", "host.example:0"} {

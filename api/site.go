@@ -1,9 +1,9 @@
 package api
 
 import (
-	"crypto/subtle"
 	"net/http"
 
+	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 )
 
@@ -22,21 +22,29 @@ func (s *server) root(*http.Request) (reply, error) {
 	return ok(rootBody{Version: s.Version, Commit: s.Commit, ClusterID: s.kafka.ID()})
 }
 
-func (s *server) health(*http.Request) (reply, error) {
-	answer := reply{status: http.StatusOK, body: healthBody{"healthy", "The API is ready to handle requests."}}
-	if outage := s.plane.Health(); outage != nil {
-		answer = reply{status: http.StatusInternalServerError, body: healthBody{"unhealthy", outage.Error()}}
+// health says whether this replica leads or knows who does.
+func (p *replica) health(*http.Request) (reply, error) {
+	if s := p.leading.Load(); s != nil {
+		if outage := s.plane.Health(); outage != nil {
+			return reply{status: http.StatusInternalServerError, body: healthBody{"unhealthy", config.Redact(outage.Error())}}, nil
+		}
+		return ok(healthBody{"healthy", "The API is ready to handle requests."})
 	}
-	return answer, nil
+	leader, _, err := p.election.Leader()
+	if err != nil {
+		return reply{status: http.StatusServiceUnavailable, body: healthBody{"starting", config.Redact(err.Error())}}, nil
+	}
+	return ok(healthBody{"healthy", "The API forwards requests to its leader, " + leader.URL + "."})
 }
 
 // starting answers every request until the API is ready.
 func starting(cause string) http.Handler {
-	return serve(func(r *http.Request) (reply, error) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/health" {
-			return reply{status: http.StatusServiceUnavailable, body: healthBody{"starting", cause}}, nil
+			reply{status: http.StatusServiceUnavailable, body: healthBody{"starting", cause}}.write(w)
+			return
 		}
-		return reply{}, problem(http.StatusServiceUnavailable, "the API is starting: %s", cause)
+		notServed(w, "the API is starting: "+cause)
 	})
 }
 
@@ -46,10 +54,6 @@ func (s *server) listWorkers(*http.Request) (reply, error) { return ok(s.plane.W
 func (s *server) heartbeat(r *http.Request) (reply, error) {
 	if r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != "" {
 		return reply{}, problem(http.StatusForbidden, "a browser cannot be a worker")
-	}
-	presented, wanted := []byte(r.Header.Get("Authorization")), []byte("Bearer "+s.WorkerToken)
-	if s.WorkerToken != "" && subtle.ConstantTimeCompare(presented, wanted) != 1 {
-		return reply{}, problem(http.StatusUnauthorized, "give the worker the API's LIFEBOAT_WORKER_TOKEN")
 	}
 	var beat heartbeat.Beat
 	if err := decode(r, &beat); err != nil {

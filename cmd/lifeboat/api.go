@@ -43,14 +43,15 @@ func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
 				return err
 			}
 			// Listening comes first: a second start by mistake then fails without fencing the first.
-			listener, err := api.Listen(cmd.Context(), site.listen)
+			listener, err := site.protection.Listen(cmd.Context(), site.listen)
 			if err != nil {
 				return fmt.Errorf("--listen: %w", err)
 			}
 			version, commit := build()
 			return api.Serve(cmd.Context(), listener, api.Options{
 				Settings: site.Settings, Connectors: connectors, Roles: roles, Security: process.security,
-				WorkerToken: process.workerToken, Version: version, Commit: commit, Log: log,
+				Protection: site.protection, AdvertisedURL: site.advertisedURL,
+				Version: version, Commit: commit, Log: log,
 			})
 		},
 	}
@@ -62,17 +63,20 @@ func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
 
 type siteFlags struct {
 	heartbeat.Settings
-	listen string
+	listen, advertisedURL string
+	protection            api.Protection
 }
 
 func (f *siteFlags) declare(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Brokers, "bootstrap-servers", nil, "the site's Kafka brokers, each `HOST:PORT`, separated by commas (required)")
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:8083", "loopback `HOST:PORT` to serve on")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8083", "`HOST:PORT` to serve on")
+	flags.StringVar(&f.advertisedURL, "advertised-url", "", "`URL` at which other replicas reach this one, if --listen does not say")
 	flags.StringVar(&f.GroupID, "group-id", "lifeboat", "prefix of the site's internal topics and transactional ids")
 	flags.StringVar(&f.RegistryURL, "schema-registry-url", "", "`URL` of an outside schema registry, in place of the built-in one")
 	flags.DurationVar(&f.Retention, "retention", 7*24*time.Hour, "how long data topics made from now on keep records")
 	flags.Int64Var(&f.RetentionBytes, "retention-bytes", 0,
 		"most bytes that each partition of those topics keeps; 0 leaves the broker's default, and -1 means no limit")
+	declareProtection(flags, &f.protection)
 }
 
 var groupPattern = regexp.MustCompile(`^[\w.-]{1,200}$`)

@@ -28,7 +28,7 @@ func TestBadFlagsAreRefusedWithCause(t *testing.T) {
 		site + "--schema-registry-url ftp://x": "registry URL",
 		site + "--log-level loud":              "--log-level",
 		"worker":                               "--role must be",
-		"worker --role Sink --api ftp://x":     "--api must be",
+		"worker --role Sink --api ftp://x":     "must be a URL",
 		"worker --rol sink":                    "see lifeboat worker --help",
 	} {
 		require.ErrorContains(t, run(t, line), cause, line)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,11 +9,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/recovery"
 )
 
@@ -25,15 +24,18 @@ var errUnfavourable = errors.New("unfavourable answer")
 
 // operator holds the flags of every command that talks to running sites.
 type operator struct {
-	prod, dr, stream string
-	json             bool
+	prod, dr client.Options
+	stream   string
+	// clients holds the sites by the URLs that sites returns.
+	clients map[string]*client.Client
+	json    bool
 }
 
 func (o *operator) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.prod, "prod", "", "`URL` of the PROD site's API")
-	flags.StringVar(&o.dr, "dr", "", "`URL` of the DR site's API")
+	o.prod.Declare(flags, "prod", "the PROD site's API")
+	o.dr.Declare(flags, "dr", "the DR site's API")
 	flags.StringVar(&o.stream, "stream", "", "the stream's topic, or the `NAME` of its source or sink; needed only where there are several")
 	flags.BoolVar(&o.json, "json", false, "print the result as JSON")
 }
@@ -42,19 +44,29 @@ func (o *operator) declare(cmd *cobra.Command) {
 // one, which is empty if it was not given. --prod and --dr name sites, and
 // keep naming them when a switchover has reversed the stream.
 func (o *operator) sites(ctx context.Context) (standby, other string, err error) {
-	if strings.TrimSpace(o.dr) == "" {
+	if len(o.dr.URLs) == 0 {
 		return "", "", errors.New("name the DR site's API with --dr or LIFEBOAT_DR, such as --dr http://127.0.0.1:8084")
 	}
-	if standby, err = parseAPI("--dr", o.dr); err != nil || strings.TrimSpace(o.prod) == "" {
+	o.clients = map[string]*client.Client{}
+	if standby, err = o.add("--dr", o.dr); err != nil || len(o.prod.URLs) == 0 {
 		return standby, "", err
 	}
-	if other, err = parseAPI("--prod", o.prod); err != nil {
+	if other, err = o.add("--prod", o.prod); err != nil {
 		return "", "", err
 	}
 	if !o.follows(ctx, standby) && o.follows(ctx, other) {
 		return other, standby, nil
 	}
 	return standby, other, nil
+}
+
+func (o *operator) add(flag string, options client.Options) (string, error) {
+	site, err := client.New(options)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", flag, err)
+	}
+	o.clients[site.URL] = site
+	return site.URL, nil
 }
 
 func (o *operator) follows(ctx context.Context, site string) bool {
@@ -70,27 +82,7 @@ func (o *operator) query() string { return "?stream=" + url.QueryEscape(o.stream
 
 // call sends body, unless it is nil, and decodes the reply into into.
 func (o *operator) call(ctx context.Context, method, site, path string, body, into any) error {
-	var sent bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&sent).Encode(body); err != nil {
-			return err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, site+path, &sent)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusBadRequest {
-		var refusal struct{ Message string }
-		_ = json.NewDecoder(response.Body).Decode(&refusal)
-		return fmt.Errorf("%s answers %d: %s", site, response.StatusCode, refusal.Message)
-	}
-	return json.NewDecoder(response.Body).Decode(into)
+	return o.clients[site].Call(ctx, method, path, body, into)
 }
 
 // print writes result as JSON under --json, and otherwise calls text.

@@ -19,7 +19,7 @@ import (
 
 // processFlags are those of every long-running command.
 type processFlags struct {
-	logLevel, logFormat, pprof, workerToken string
+	logLevel, logFormat, pprof string
 
 	kafkaConfig string
 	// security is what start reads from kafkaConfig.
@@ -27,8 +27,6 @@ type processFlags struct {
 }
 
 func (f *processFlags) declare(flags *pflag.FlagSet) {
-	flags.StringVar(&f.workerToken, "worker-token", "",
-		"secret that workers must present to the API; set it in the environment, where other users cannot read it")
 	flags.StringVar(&f.kafkaConfig, "kafka-config", "", "properties `FILE` with the TLS and SASL settings for Kafka, by the names that Java clients use")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")

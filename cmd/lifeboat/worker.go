@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -15,8 +13,9 @@ import (
 
 func workerCommand() *cobra.Command {
 	var (
-		roleName, apiAddress string
-		process              processFlags
+		roleName string
+		site     apiFlags
+		process  processFlags
 	)
 	cmd := &cobra.Command{
 		Use: "worker", Short: "Run the tasks of one role", Args: cobra.NoArgs,
@@ -26,7 +25,7 @@ func workerCommand() *cobra.Command {
 			if !slices.Contains(connect.Roles(), role) {
 				return fmt.Errorf("--role must be source, mirror or sink, not %q", roleName)
 			}
-			apiURL, err := parseAPI("--api", apiAddress)
+			api, err := site.client()
 			if err != nil {
 				return err
 			}
@@ -35,7 +34,7 @@ func workerCommand() *cobra.Command {
 				return err
 			}
 			worker.Run(cmd.Context(), worker.Options{
-				Role: role, Connectors: connectors, Link: worker.HTTPLink(apiURL, process.workerToken), APIURL: apiURL, Log: log,
+				Role: role, Connectors: connectors, API: api, Log: log,
 				Security: process.security,
 			})
 			return nil
@@ -43,20 +42,7 @@ func workerCommand() *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&roleName, "role", "", "source, mirror or sink (required)")
-	cmd.Flags().StringVar(&apiAddress, "api", "http://127.0.0.1:8083", "`URL` of the site's API, which tells the worker everything else")
+	site.declare(cmd.Flags())
 	process.declare(cmd.Flags())
 	return cmd
-}
-
-// parseAPI takes a URL, or a bare HOST:PORT.
-func parseAPI(flag, address string) (string, error) {
-	address = strings.TrimRight(strings.TrimSpace(address), "/")
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", errors.New(flag + " must be a URL such as http://127.0.0.1:8083")
-	}
-	return u.String(), nil
 }

@@ -20,7 +20,9 @@ const (
 // Saved is the outcome of writing a configuration.
 type Saved struct {
 	Connector
-	Created  bool
+	Created bool
+	// Changed lists the keys that were added, removed or given another value.
+	Changed  []string
 	Warnings []config.Finding
 }
 
@@ -70,6 +72,7 @@ func (p *Plane) save(ctx context.Context, name string, initial Target, edit func
 		if values, saved.Warnings, err = p.accept(name, values, stored); err != nil || maps.Equal(values, stored) {
 			return err
 		}
+		saved.Changed = changedKeys(stored, values)
 		target := p.state.targets[name].StateV2
 		if saved.Created = stored == nil; saved.Created {
 			target = initial
@@ -87,6 +90,18 @@ func (p *Plane) save(ctx context.Context, name string, initial Target, edit func
 	}
 	saved.Connector, err = p.Get(name)
 	return saved, err
+}
+
+func changedKeys(before, after config.Values) []string {
+	changed := maps.Clone(after)
+	for key, value := range before {
+		if now, kept := after[key]; kept && now == value {
+			delete(changed, key)
+		} else {
+			changed[key] = value
+		}
+	}
+	return slices.Sorted(maps.Keys(changed))
 }
 
 // accept returns the configuration to store, or a refusal that lists its errors.

@@ -4,6 +4,7 @@ package control
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,14 +25,14 @@ const (
 	tick         = time.Second
 )
 
-// Options configures Open.
+// Options configures NewElection.
 type Options struct {
 	Kafka      *kafka.Cluster
 	Settings   heartbeat.Settings
 	Connectors connect.Catalog
-	// Address is the API's HOST:PORT, which status shows as each connector's worker.
-	Address string
-	Log     *slog.Logger
+	// URL is where other replicas reach this one.
+	URL string
+	Log *slog.Logger
 }
 
 // Plane is the control plane. Its methods may be called from any goroutine.
@@ -41,6 +42,8 @@ type Plane struct {
 	store    store // belongs to Run
 	requests chan request
 	wakeup   chan struct{}
+	// ended is closed when Run returns.
+	ended chan struct{}
 
 	// mu guards the rest. It is never held while waiting for Kafka.
 	mu       sync.Mutex
@@ -59,11 +62,11 @@ type request struct {
 	done chan error
 }
 
-// Open takes the site over from any earlier API and replays its state. The caller must call Run.
-func Open(ctx context.Context, options Options) (*Plane, error) {
+// open takes the site over from any earlier API and replays its state. The caller must call Run.
+func open(ctx context.Context, options Options) (*Plane, error) {
 	p := &Plane{
-		options: options, store: store{cluster: options.Kafka, group: options.Settings.GroupID, address: options.Address},
-		requests: make(chan request), wakeup: make(chan struct{}, 1), changed: make(chan struct{}),
+		options: options, store: store{cluster: options.Kafka, group: options.Settings.GroupID, url: options.URL, key: rand.Text()},
+		requests: make(chan request), wakeup: make(chan struct{}, 1), changed: make(chan struct{}), ended: make(chan struct{}),
 		members: map[string]*member{}, progress: map[heartbeat.TaskID]Progress{},
 	}
 	var err error
@@ -75,18 +78,16 @@ func Open(ctx context.Context, options Options) (*Plane, error) {
 }
 
 // Run stores changes and assigns tasks until ctx is cancelled, riding out any
-// outage of Kafka. It returns a fault if another API takes the site over.
+// outage of Kafka. It returns an error if another replica takes the site over.
 func (p *Plane) Run(ctx context.Context) error {
+	defer close(p.ended)
 	for err := p.lead(ctx); ctx.Err() == nil; {
-		p.setOutage(err)
-		if fault.Is(err) {
+		if fault.Is(err) || errors.Is(err, errDeposed) {
 			return err
 		}
+		p.setOutage(err)
 		if !errors.Is(err, kafka.ErrFenced) {
-			select {
-			case <-ctx.Done():
-			case <-time.After(tick / 2):
-			}
+			pause(ctx, tick/2)
 		}
 		if err = p.reopen(ctx); err == nil {
 			err = p.lead(ctx)
@@ -94,6 +95,9 @@ func (p *Plane) Run(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Key is what other replicas present when they forward a request.
+func (p *Plane) Key() string { return p.store.key }
 
 // Health returns why changes cannot be stored now, or nil.
 func (p *Plane) Health() error {
@@ -105,7 +109,7 @@ func (p *Plane) Health() error {
 func (p *Plane) setOutage(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.outage == nil && !fault.Is(err) {
+	if p.outage == nil {
 		p.options.Log.Warn("cannot use Kafka; tasks keep their workers and changes wait", "error", err)
 	}
 	p.outage = err
@@ -206,6 +210,8 @@ func (p *Plane) submit(ctx context.Context, plan func(*change) error) error {
 		return <-r.done
 	case <-ctx.Done():
 		return refuse(Unavailable, "nothing was changed: %v", ctx.Err())
+	case <-p.ended:
+		return refuse(Unavailable, "nothing was changed, because the lead has passed to another replica; try again")
 	case <-time.After(queueTimeout):
 		return refuse(Unavailable, "nothing was changed, because Kafka does not answer; try again when GET /health is 200")
 	}

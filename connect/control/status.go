@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
@@ -95,7 +96,8 @@ func (p *Plane) class(name string) connect.Class {
 }
 
 func (p *Plane) connectorStatus(name string) Condition {
-	status := Condition{State: heartbeat.Running, WorkerID: p.options.Address}
+	_, address, _ := strings.Cut(p.options.URL, "://")
+	status := Condition{State: heartbeat.Running, WorkerID: address}
 	switch class, target := p.class(name), p.state.targets[name].StateV2; {
 	case target == Stopped:
 		status.State = heartbeat.Stopped

@@ -11,16 +11,18 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 )
 
-// leader is the record by which an API takes the site over. The higher term wins.
-type leader struct {
-	Term    int64  `json:"term"`
-	Address string `json:"address"`
+// Leader is the record by which a replica takes the site over. The higher term wins.
+type Leader struct {
+	Term int64  `json:"term"`
+	URL  string `json:"url"`
+	// Key shows the leader that a forwarded request comes from a reader of the config topic.
+	Key string `json:"key"`
 }
 
 // store is the API's hold on the config and status topics.
 type store struct {
-	cluster        *kafka.Cluster
-	group, address string
+	cluster         *kafka.Cluster
+	group, url, key string
 	// term is zero until this process has led.
 	term     int64
 	producer *kafka.Producer
@@ -84,7 +86,7 @@ func (s *store) takeOver(ctx context.Context) error {
 		term = after(current.Term)
 	}
 	var c change
-	c.put(leaderKey, leader{Term: term, Address: s.address})
+	c.put(leaderKey, Leader{Term: term, URL: s.url, Key: s.key})
 	if err := s.commit(ctx, &c); err != nil {
 		return err
 	}
@@ -92,26 +94,33 @@ func (s *store) takeOver(ctx context.Context) error {
 	return nil
 }
 
-// verify returns an error if Kafka is away, and a fault if another API leads.
+// verify returns an error if Kafka is away or another replica leads.
 func (s *store) verify() error {
-	if err := s.configs.Drain(); err != nil {
-		// Not wrapped: a topic that was rebuilt is read afresh, not a reason to stop.
-		return fmt.Errorf("follow the config topic: %s", err.Error())
+	if err := drain(s.configs); err != nil {
+		return err
 	}
 	_, err := s.leader()
 	return err
 }
 
-func (s *store) leader() (current leader, err error) {
-	if value, ok := s.configs.Values[leaderKey]; ok {
-		if err := json.Unmarshal(value, &current); err != nil {
-			return current, s.configs.Unreadable(leaderKey, err)
+func (s *store) leader() (Leader, error) {
+	current, err := leaderIn(s.configs)
+	switch {
+	case err != nil || s.term == 0 || current.Term <= s.term:
+		return current, err
+	case current.URL == s.url:
+		return current, &fault.Error{
+			Code: "api.fenced", Msg: fmt.Sprintf("another API has taken over group %s under this one's URL, %s, so this one stops", s.group, s.url),
+			Remedy: "give each replica its own --advertised-url, and each site that shares a Kafka cluster its own --group-id",
 		}
 	}
-	if s.term != 0 && current.Term > s.term {
-		return current, &fault.Error{
-			Code: "api.fenced", Msg: fmt.Sprintf("the API at %s has taken over group %s, so this one stops", current.Address, s.group),
-			Remedy: "use that API, and give each site that shares a Kafka cluster its own --group-id",
+	return current, fmt.Errorf("%w: %s", errDeposed, current.URL)
+}
+
+func leaderIn(configs *journal.Journal) (current Leader, err error) {
+	if value, ok := configs.Values[leaderKey]; ok {
+		if err := json.Unmarshal(value, &current); err != nil {
+			return current, configs.Unreadable(leaderKey, err)
 		}
 	}
 	return current, nil

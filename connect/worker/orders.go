@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"time"
@@ -21,7 +20,6 @@ func (w *worker) follow(ctx context.Context, orders heartbeat.Orders) {
 	}
 	w.known = orders.Digest
 	settings := orders.Settings
-	settings.RegistryURL = cmp.Or(settings.RegistryURL, w.APIURL)
 
 	wanted := map[heartbeat.TaskID]bool{}
 	for _, order := range orders.Tasks {

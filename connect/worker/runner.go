@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
@@ -27,6 +28,7 @@ type runner struct {
 	// connector is nil if this build lacks the order's class.
 	connector connect.Connector
 	task      *connect.Task
+	api       *client.Client
 	notify    func()
 	cancel    context.CancelFunc
 	done      chan struct{}
@@ -40,7 +42,7 @@ type runner struct {
 
 func (w *worker) start(ctx context.Context, order heartbeat.Order, settings heartbeat.Settings, previous *runner) *runner {
 	r := &runner{
-		order: order, settings: settings, security: w.Security, notify: w.notify, done: make(chan struct{}),
+		order: order, settings: settings, security: w.Security, api: w.API, notify: w.notify, done: make(chan struct{}),
 		state: heartbeat.Running, trace: "starting",
 		retry: &backoff.ExponentialBackOff{
 			InitialInterval: 100 * time.Millisecond, MaxInterval: 3 * time.Second,
@@ -120,7 +122,7 @@ func (r *runner) attempt(ctx context.Context) (err error) {
 	if err := r.checkOrder(); err != nil {
 		return err
 	}
-	schemas, err := registry.NewClient(r.settings.RegistryURL)
+	schemas, err := r.registry()
 	if err != nil {
 		return err
 	}
@@ -137,6 +139,14 @@ func (r *runner) attempt(ctx context.Context) (err error) {
 		return err
 	}
 	return errors.New("the task ended without being asked to")
+}
+
+// registry gives the worker's credential to the built-in registry only.
+func (r *runner) registry() (*registry.Client, error) {
+	if r.settings.RegistryURL != "" {
+		return registry.NewClient(r.settings.RegistryURL)
+	}
+	return registry.NewClientOver(r.api.Transport, r.api.URL)
 }
 
 // checkOrder catches a configuration that an API of another version accepted.

@@ -7,12 +7,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
@@ -23,16 +25,12 @@ const (
 	beatTimeout = 5 * time.Second
 )
 
-// Link carries one beat to the control plane.
-type Link func(context.Context, heartbeat.Beat) (heartbeat.Orders, error)
-
 // Options configures Run.
 type Options struct {
 	Role       connect.Role
 	Connectors connect.Catalog
-	Link       Link
-	// APIURL is where the built-in schema registry is found.
-	APIURL string
+	// API hands out the tasks, and serves the built-in schema registry.
+	API *client.Client
 	// Embedded says that the control plane runs in this process.
 	Embedded bool
 	// Security is how to log in to Kafka, or nil. The API hands out no credentials.
@@ -85,7 +83,7 @@ func (w *worker) poll(ctx context.Context) {
 			w.follow(ctx, orders)
 			continue
 		}
-		if ctx.Err() == nil && err.Error() != warned {
+		if ctx.Err() == nil && err.Error() != warned && !w.Embedded {
 			w.Log.Warn("no orders from the API; tasks keep running while the worker tries again", "error", err)
 		}
 		registered, warned = false, err.Error()
@@ -112,7 +110,7 @@ func (w *worker) notify() {
 	}
 }
 
-func (w *worker) send(ctx context.Context, kind heartbeat.Kind) (heartbeat.Orders, error) {
+func (w *worker) send(ctx context.Context, kind heartbeat.Kind) (orders heartbeat.Orders, err error) {
 	w.mu.Lock()
 	w.sequence++
 	beat := heartbeat.Beat{Version: heartbeat.Version, Kind: kind, Worker: w.self, Sequence: w.sequence, Known: w.known}
@@ -123,7 +121,8 @@ func (w *worker) send(ctx context.Context, kind heartbeat.Kind) (heartbeat.Order
 
 	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
 	defer cancel()
-	return w.Link(ctx, beat)
+	err = w.API.Call(ctx, http.MethodPost, heartbeat.Path, beat, &orders)
+	return orders, err
 }
 
 func sleep(ctx context.Context, d time.Duration) {

@@ -36,7 +36,10 @@ type Client struct {
 
 // NewClient returns a client for the registry at rawURL. A user and password
 // in the URL are sent as basic authentication and appear in no error.
-func NewClient(rawURL string) (*Client, error) {
+func NewClient(rawURL string) (*Client, error) { return NewClientOver(http.DefaultTransport, rawURL) }
+
+// NewClientOver is NewClient with a transport of the caller's, which may add a credential.
+func NewClientOver(transport http.RoundTripper, rawURL string) (*Client, error) {
 	rawURL = strings.TrimSpace(rawURL)
 	if !strings.Contains(rawURL, "://") {
 		rawURL = "http://" + rawURL
@@ -49,7 +52,7 @@ func NewClient(rawURL string) (*Client, error) {
 		return nil, errors.New("the schema registry URL is not valid: write http[s]://[user:password@]host[:port][/path], " +
 			"and percent-encode special characters in the user and password")
 	}
-	options := []sr.ClientOpt{sr.HTTPClient(&http.Client{Timeout: requestTimeout}), sr.UserAgent("lifeboat")}
+	options := []sr.ClientOpt{sr.HTTPClient(&http.Client{Transport: transport, Timeout: requestTimeout}), sr.UserAgent("lifeboat")}
 	if u.User != nil {
 		password, _ := u.User.Password()
 		options = append(options, sr.BasicAuth(u.User.Username(), password))
