@@ -27,15 +27,31 @@ func NewDecoder(writerSchema string) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if theirs.FullName() != ours.FullName() {
-		return nil, fmt.Errorf("it describes %s, not %s", theirs.FullName(), ours.FullName())
-	}
-	for i, field := range ours.Fields() {
-		if i >= len(theirs.Fields()) || !extends(theirs.Fields()[i], field) {
-			return nil, fmt.Errorf("its field %d is not %s of type %s", i+1, field.Name(), field.Type().Type())
-		}
+	if err := Extends(theirs, ours); err != nil {
+		return nil, err
 	}
 	return &Decoder{extended: len(theirs.Fields()) > len(ours.Fields()), namespaces: map[string]mongodb.Namespace{}}, nil
+}
+
+// IsStream reports whether a schema is some version of the stream's.
+func IsStream(schema avro.Schema) bool {
+	record, ok := schema.(*avro.RecordSchema)
+	return ok && record.FullName() == "lifeboat.StreamRecord"
+}
+
+// Extends says why later is not earlier with fields and kinds added at the end.
+// That is the only change which a reader by position, as ours is, survives.
+func Extends(later, earlier avro.Schema) error {
+	if !IsStream(later) || !IsStream(earlier) {
+		return errors.New("it does not describe lifeboat.StreamRecord")
+	}
+	fields := later.(*avro.RecordSchema).Fields()
+	for i, field := range earlier.(*avro.RecordSchema).Fields() {
+		if i >= len(fields) || !keeps(fields[i], field) {
+			return fmt.Errorf("its field %d is not %s of type %s", i+1, field.Name(), field.Type().Type())
+		}
+	}
+	return nil
 }
 
 func parseRecord(text string) (*avro.RecordSchema, error) {
@@ -50,14 +66,14 @@ func parseRecord(text string) (*avro.RecordSchema, error) {
 	return record, nil
 }
 
-func extends(theirs, ours *avro.Field) bool {
+func keeps(theirs, ours *avro.Field) bool {
 	if theirs.Name() != ours.Name() || theirs.Type().Type() != ours.Type().Type() {
 		return false
 	}
 	ourEnum, isEnum := ours.Type().(*avro.EnumSchema)
 	theirEnum, _ := theirs.Type().(*avro.EnumSchema)
 	if !isEnum {
-		return true
+		return theirs.Type().Fingerprint() == ours.Type().Fingerprint()
 	}
 	shared := min(len(ourEnum.Symbols()), len(theirEnum.Symbols()))
 	return slices.Equal(ourEnum.Symbols()[:shared], theirEnum.Symbols()[:shared])

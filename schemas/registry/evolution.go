@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/go-chi/chi/v5"
+	"github.com/hamba/avro/v2"
+
+	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
 // level says which ways a new schema is checked, and against how many versions.
@@ -40,8 +43,8 @@ func (c *call) incompatibilities(candidate version, earlier []version) (problems
 		return nil, invalidSchema(err)
 	}
 	rule := c.level()
-	if rule == (level{}) {
-		return nil, nil
+	if problems = c.streamProblems(schema, earlier); len(problems) > 0 || rule == (level{}) {
+		return problems, nil
 	}
 	for _, v := range slices.Backward(earlier) {
 		if err := c.ctx.Err(); err != nil {
@@ -62,6 +65,24 @@ func (c *call) incompatibilities(candidate version, earlier []version) (problems
 		}
 	}
 	return problems, nil
+}
+
+// streamProblems holds the stream's subject, at every level, to fields that are
+// added at the end and have defaults.
+func (c *call) streamProblems(schema avro.Schema, earlier []version) []string {
+	if len(earlier) == 0 {
+		return nil
+	}
+	last := earlier[len(earlier)-1]
+	old, err := c.resolve(last.Schema)
+	if err != nil || !schemas.IsStream(old) {
+		return nil
+	}
+	rule := fmt.Sprintf("a stream's schema may only add fields to version %d, at the end and with defaults: ", last.Version)
+	if err := schemas.Extends(schema, old); err != nil {
+		return []string{rule + err.Error()}
+	}
+	return appendPrefixed(nil, rule, compare(schema, old))
 }
 
 func appendPrefixed(list []string, prefix string, items []string) []string {

@@ -46,43 +46,56 @@ func (c *Client) place(ctx context.Context, v version) (bool, error) {
 }
 
 func (c *Client) tryToPlace(ctx context.Context, v version) (placed bool, err error) {
-	if held, found, err := c.at(ctx, slotOf(v.SubjectSchema)); err != nil || found {
-		return found && held.ID == v.ID, err
-	}
-	restore, err := c.enterImport(ctx, v.Subject)
+	held, found, err := c.at(ctx, slotOf(v.SubjectSchema))
 	if err != nil {
-		return false, c.failed("set subject "+v.Subject+" to IMPORT", err)
+		return false, err
 	}
-	id, err := c.api.RegisterSchema(ctx, v.Subject, v.Schema, v.ID, v.Version)
-	if errorCode(err) == codeIDMismatch {
-		err = nil
+	if !found {
+		// The built-in registry takes this in any mode, so a kill leaves nothing to undo.
+		held.ID, err = c.importVersion(sr.WithParams(ctx, sr.Force), v)
+		if rejected(err) {
+			held.ID, err = c.importInMode(ctx, v)
+		}
 	}
-	// Even a mirror that is being stopped must not leave the subject in IMPORT.
-	err = errors.Join(err, restore(context.WithoutCancel(ctx)))
-	return id == v.ID, c.failed("import into subject "+v.Subject, err)
+	if err == nil {
+		err = c.endImport(ctx, v.Subject)
+	}
+	return held.ID == v.ID, c.failed("import into subject "+v.Subject, err)
 }
 
-// enterImport puts a subject in IMPORT mode and returns how to undo that.
-func (c *Client) enterImport(ctx context.Context, subject string) (restore func(context.Context) error, err error) {
-	before := c.api.Mode(ctx, subject)[0]
-	switch {
-	case httpStatus(before.Err) == http.StatusNotFound:
-		restore = func(ctx context.Context) error {
-			if err := c.api.ResetMode(ctx, subject)[0].Err; httpStatus(err) != http.StatusNotFound {
-				return err
-			}
-			return nil
-		}
-	case before.Err != nil:
-		return nil, before.Err
-	case before.Mode == sr.ModeImport: // whoever set it ends it
-		return func(context.Context) error { return nil }, nil
-	default:
-		restore = func(ctx context.Context) error { return c.api.SetMode(ctx, before.Mode, subject)[0].Err }
+func (c *Client) importVersion(ctx context.Context, v version) (id int, err error) {
+	if id, err = c.api.RegisterSchema(ctx, v.Subject, v.Schema, v.ID, v.Version); errorCode(err) == codeIDMismatch {
+		return unset, nil
 	}
-	if err := c.api.SetMode(sr.WithParams(ctx, sr.Force), sr.ModeImport, subject)[0].Err; err != nil {
-		// The mode may have been set all the same.
-		return nil, errors.Join(err, restore(context.WithoutCancel(ctx)))
+	return id, err
+}
+
+// importInMode is for a registry that takes an id only in IMPORT mode.
+func (c *Client) importInMode(ctx context.Context, v version) (id int, err error) {
+	before := c.api.Mode(ctx, v.Subject)[0]
+	if before.Err != nil && httpStatus(before.Err) != http.StatusNotFound {
+		return unset, before.Err
 	}
-	return restore, nil
+	if err = c.api.SetMode(sr.WithParams(ctx, sr.Force), sr.ModeImport, v.Subject)[0].Err; err == nil {
+		id, err = c.importVersion(ctx, v)
+	}
+	// Even a mirror that is being stopped puts the mode back.
+	ctx = context.WithoutCancel(ctx)
+	if before.Err == nil && before.Mode != sr.ModeImport {
+		return id, errors.Join(err, c.api.SetMode(ctx, before.Mode, v.Subject)[0].Err)
+	}
+	return id, errors.Join(err, c.endImport(ctx, v.Subject))
+}
+
+// endImport takes a subject out of an IMPORT mode of its own, which a killed
+// mirror may have left. A mirror that may not change modes has left none.
+func (c *Client) endImport(ctx context.Context, subject string) error {
+	mode := c.api.Mode(ctx, subject)[0]
+	if mode.Err == nil && mode.Mode == sr.ModeImport {
+		mode = c.api.ResetMode(ctx, subject)[0]
+	}
+	if status := httpStatus(mode.Err); status == http.StatusNotFound || status == http.StatusForbidden {
+		return nil
+	}
+	return mode.Err
 }

@@ -39,15 +39,18 @@ func (c *call) submitted() (version, error) {
 func invalidSchema(cause error) error { return refuse(codeBadSchema, "Invalid schema: %v", cause) }
 
 func register(c *call) (any, error) {
-	if err := c.writable(); err != nil {
+	hasID := c.body.ID != nil && *c.body.ID != unset
+	mode := modeSetting.effective(c.state, c.subject)
+	// A forced import does in one step what a change to IMPORT and back does in three.
+	forced := hasID && c.flag("force") && mode != modeOverride
+	if err := c.writable(); err != nil && !forced {
 		return nil, err
 	}
 	v, err := c.submitted()
 	if err != nil {
 		return nil, err
 	}
-	hasID := c.body.ID != nil && *c.body.ID != unset
-	importing := modeSetting.effective(c.state, c.subject) == modeImport
+	importing := forced || mode == modeImport
 	switch held, has := lastEqual(live(c.subjects[c.subject]), v); {
 	case hasID && importing:
 		return c.importVersion(v, *c.body.ID)
