@@ -167,7 +167,7 @@ func (c *capture) release(ctx context.Context) error {
 		return err
 	}
 	at := c.heldTime
-	c.mark.Position.Token, _ = c.lastID.Lookup("_data").StringValueOK()
+	c.mark.Position.Token = tokenText(c.lastID)
 	c.heldTime, c.torn = 0, false
 	return c.reach(ctx, at)
 }

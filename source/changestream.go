@@ -73,7 +73,7 @@ func (s *changeStream) open(ctx context.Context) error {
 		{Key: "showRawUpdateDescription", Value: true},
 	}
 	if s.from.Token != "" {
-		options = append(options, bson.E{Key: "startAfter", Value: bson.D{{Key: "_data", Value: s.from.Token}}})
+		options = append(options, bson.E{Key: "startAfter", Value: tokenDocument(s.from.Token)})
 	} else {
 		options = append(options, bson.E{Key: "startAtOperationTime", Value: s.from.Time})
 	}
@@ -138,7 +138,7 @@ func (s *changeStream) next(ctx context.Context, wait time.Duration) (eventBatch
 		return eventBatch{}, errors.New("PROD closed the change stream")
 	}
 	batch := eventBatch{events: reply.Lookup("cursor", "nextBatch").Value}
-	batch.token, _ = reply.Lookup("cursor", "postBatchResumeToken", "_data").StringValueOK()
+	batch.token = tokenText(reply.Lookup("cursor", "postBatchResumeToken").Value)
 	if batch.whole = tokenTime(batch.token); batch.whole == 0 {
 		return eventBatch{}, errors.New("PROD sent a resume token of an unknown form")
 	}
