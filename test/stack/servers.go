@@ -30,6 +30,8 @@ type Servers struct {
 type ServerOptions struct {
 	Kafka servers.KafkaOptions
 	Mongo servers.MongoOptions
+	// DRMongo, if set, replaces Mongo at DR.
+	DRMongo *servers.MongoOptions
 	// KafkaOf, if set, lends its Kafka clusters, which are slow to start, so that only MongoDB is new.
 	KafkaOf *Servers
 }
@@ -44,8 +46,12 @@ func StartServers(ctx context.Context, dir string, opts ServerOptions) (*Servers
 	var started [4]servers.Group
 	for i, site := range []*Backend{&s.Prod, &s.DR} {
 		name := []string{"prod", "dr"}[i]
+		shape := opts.Mongo
+		if site == &s.DR && opts.DRMongo != nil {
+			shape = *opts.DRMongo
+		}
 		starts.Go(func() (err error) {
-			started[i], err = site.startMongo(ctx, dir, name, opts.Mongo)
+			started[i], err = site.startMongo(ctx, dir, name, shape)
 			return err
 		})
 		if site.Kafka == nil {

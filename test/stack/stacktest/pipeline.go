@@ -19,6 +19,8 @@ type Options struct {
 	// OwnMongo, if set, starts a replica set at each site for this test alone.
 	// The chain then covers the whole deployment.
 	OwnMongo *servers.MongoOptions
+	// DRMongo, if set beside OwnMongo, replaces it at DR.
+	DRMongo *servers.MongoOptions
 	// OwnKafka, if set, also starts its own Kafka clusters. It implies OwnMongo.
 	OwnKafka *servers.KafkaOptions
 	// APIArgs are added to the command line of both APIs.
@@ -70,7 +72,7 @@ func New(t *testing.T, options Options) *Pipeline {
 
 func serversFor(t *testing.T, dir string, options Options) (on *stack.Servers, own bool) {
 	t.Helper()
-	var wanted stack.ServerOptions
+	wanted := stack.ServerOptions{DRMongo: options.DRMongo}
 	if options.OwnKafka != nil {
 		wanted.Kafka = *options.OwnKafka
 	} else {
