@@ -60,7 +60,7 @@ func (Connector) Run(ctx context.Context, task *connect.Task) error {
 	if err != nil {
 		return err
 	}
-	source, err := connectSource(ctx, task)
+	source, err := ConnectSource(ctx, task.Config, task.Site.Security)
 	if err != nil {
 		return err
 	}

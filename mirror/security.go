@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
@@ -23,14 +22,15 @@ func securityKeys() (keys []config.Definition) {
 	return keys
 }
 
-// connectSource uses the connector's security keys or, if it has none, the
-// worker's for these brokers. The two are never mixed, so a connector cannot
-// weaken the link that the worker's secrets travel on.
-func connectSource(ctx context.Context, task *connect.Task) (*kafka.Cluster, error) {
-	brokers := sourceBrokers.Get(task.Config)
-	credentials, err := security.Inline(sourcePrefix, task.Config)
+// ConnectSource reaches the cluster that a mirror copies from. It uses the
+// connector's security keys or, if it has none, the process's own for these
+// brokers. The two are never mixed, so a connector cannot weaken the link that
+// the process's secrets travel on.
+func ConnectSource(ctx context.Context, values config.Values, own *security.Source) (*kafka.Cluster, error) {
+	brokers := sourceBrokers.Get(values)
+	credentials, err := security.Inline(sourcePrefix, values)
 	if err == nil && credentials == nil {
-		credentials, err = task.Site.Security.For(brokers)
+		credentials, err = own.For(brokers)
 	}
 	var source *kafka.Cluster
 	if err == nil {

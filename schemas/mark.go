@@ -64,9 +64,10 @@ type Vitals struct {
 	// Captured is the time, by PROD's clock, before which every write is in the stream.
 	Captured time.Time `bson:"captured" json:"captured_at"`
 	// Sent is when the mark was made, by PROD's clock.
-	Sent time.Time `bson:"sent" json:"sent_at"`
-	// OplogStart is the oldest entry in PROD's oplog, or zero if it cannot be read.
-	OplogStart mongodb.Time `bson:"oplogStart" json:"oplog_start"`
+	Sent          time.Time `bson:"sent" json:"sent_at"`
+	mongodb.Oplog `bson:",inline"`
+	// CommitMillis is how long Kafka PROD took over the last frame.
+	CommitMillis int64 `bson:"commit" json:"commit_ms"`
 	// MajorityLag is how far a majority of PROD's members are behind its primary.
 	MajorityLagSeconds int64 `bson:"majorityLag" json:"majority_lag_seconds"`
 }

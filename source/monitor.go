@@ -27,14 +27,15 @@ type monitor struct {
 	mu sync.Mutex
 	// samples are the oldest greeting that the stream has not caught up with, if
 	// any, and the newest.
-	samples    [2]mongodb.Hello
-	sampledAt  time.Time
-	captured   time.Time
-	oplogStart mongodb.Time
-	oplogRead  time.Time
-	position   mongodb.Time
+	samples   [2]mongodb.Hello
+	sampledAt time.Time
+	captured  time.Time
+	oplog     mongodb.Oplog
+	oplogRead time.Time
+	position  mongodb.Time
 	// movedAt is when the position last moved, or had nowhere to move to.
-	movedAt time.Time
+	movedAt    time.Time
+	commitTook time.Duration
 }
 
 func newMonitor(ctx context.Context, task *connect.Task, client *mongodb.Client, position mongodb.Time) (*monitor, error) {
@@ -51,10 +52,10 @@ func (m *monitor) sample(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reach PROD: %w", err)
 	}
-	oplogStart := m.oplogStart
+	oplog := m.oplog
 	if !m.client.Sharded && time.Since(m.oplogRead) > oplogPeriod {
 		m.oplogRead = time.Now()
-		if oplogStart, err = m.client.OplogFrom(ctx, 0); err != nil && !mongodb.Refused(err) {
+		if oplog, err = m.client.Oplog(ctx); err != nil && !mongodb.Refused(err) {
 			return fmt.Errorf("read PROD's oplog: %w", err)
 		}
 	}
@@ -63,7 +64,7 @@ func (m *monitor) sample(ctx context.Context) error {
 	if m.samples[0].Latest() <= m.position {
 		m.samples[0] = hello
 	}
-	m.samples[1], m.sampledAt, m.oplogStart = hello, time.Now(), oplogStart
+	m.samples[1], m.sampledAt, m.oplog = hello, time.Now(), oplog
 	if hello.Latest() <= m.position {
 		m.movedAt = time.Now()
 	}
@@ -86,7 +87,7 @@ func (m *monitor) vitals(position mongodb.Time) schemas.Vitals {
 	}
 	newest := &m.samples[1]
 	return schemas.Vitals{
-		Captured: m.captured, Sent: newest.LocalTime.Add(time.Since(m.sampledAt)), OplogStart: m.oplogStart,
+		Captured: m.captured, Sent: newest.LocalTime.Add(time.Since(m.sampledAt)), Oplog: m.oplog, CommitMillis: m.commitTook.Milliseconds(),
 		MajorityLagSeconds: int64(newest.Latest().Wall().Sub(newest.Committed().Wall()).Seconds()),
 	}
 }
@@ -98,9 +99,10 @@ func (m *monitor) captureUpTo(at time.Time) {
 }
 
 // committed notes that Kafka holds every change up to a time.
-func (m *monitor) committed(position mongodb.Time) {
+func (m *monitor) committed(position mongodb.Time, took time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.commitTook = took
 	if position > m.position {
 		m.position, m.movedAt = position, time.Now()
 	}

@@ -64,13 +64,13 @@ func (p *publisher) commit(ctx context.Context, f *frame) error {
 	if f.mark == nil {
 		return p.writer.Commit(ctx, f.batches)
 	}
-	topic := f.batches[0].Topic
+	topic, began := f.batches[0].Topic, time.Now()
 	if err := p.writer.Commit(ctx, f.batches, connect.Offset{Partition: offsetPartition{topic}, Value: f.mark.Position}); err != nil {
 		return err
 	}
 	p.task.Report(&Progress{Topic: topic, Mark: *f.mark})
 	if f.mark.Position.Seq > 0 {
-		p.monitor.committed(f.mark.Position.Time)
+		p.monitor.committed(f.mark.Position.Time, time.Since(began))
 	}
 	return nil
 }

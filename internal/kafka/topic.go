@@ -88,9 +88,17 @@ type Settings struct {
 func (s Settings) Compacts() bool { return strings.Contains(s.CleanupPolicy, "compact") }
 
 // Settings reads a topic's settings.
-func (c *Cluster) Settings(ctx context.Context, topic string) (settings Settings, err error) {
+func (c *Cluster) Settings(ctx context.Context, topic string) (Settings, error) {
+	entries, err := c.configs(ctx, topic, cleanupPolicy, maxMessageBytes, retentionMillis, retentionBytes)
+	if err != nil {
+		return Settings{}, err
+	}
+	return settingsOf(entries)
+}
+
+func (c *Cluster) configs(ctx context.Context, topic string, names ...string) (entries []*sarama.ConfigEntry, err error) {
 	request := &sarama.DescribeConfigsRequest{Version: 2, Resources: []*sarama.ConfigResource{
-		{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{cleanupPolicy, maxMessageBytes, retentionMillis, retentionBytes}},
+		{Type: sarama.TopicResource, Name: topic, ConfigNames: names},
 	}}
 	err = retry(ctx, func() error {
 		reply, err := askAny(ctx, c, (*sarama.Broker).DescribeConfigs, request)
@@ -100,16 +108,13 @@ func (c *Cluster) Settings(ctx context.Context, topic string) (settings Settings
 		if len(reply.Resources) != 1 {
 			return errNoAnswer
 		}
-		if err := check(sarama.KError(reply.Resources[0].ErrorCode)); err != nil {
-			return err
-		}
-		settings, err = settingsOf(reply.Resources[0].Configs)
-		return err
+		entries = reply.Resources[0].Configs
+		return check(sarama.KError(reply.Resources[0].ErrorCode))
 	})
 	if err != nil {
-		return Settings{}, fmt.Errorf("read the settings of topic %s: %w", topic, err)
+		return nil, fmt.Errorf("read the settings of topic %s: %w", topic, err)
 	}
-	return settings, nil
+	return entries, nil
 }
 
 func settingsOf(entries []*sarama.ConfigEntry) (settings Settings, err error) {
