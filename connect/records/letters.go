@@ -1,0 +1,75 @@
+package records
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/connect/data"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+)
+
+var (
+	letterTopic    = config.String("errors.deadletterqueue.topic.name").Doc("The topic that takes skipped records as they were read.")
+	letterReplicas = config.Int("errors.deadletterqueue.topic.replication.factor").Min(-1).Max(math.MaxInt16).
+			Doc("Its replicas, if it must be made. Blank means 3, or as many as there are brokers.")
+	letterHeaders = config.Bool("errors.deadletterqueue.context.headers.enable").Default(false).
+			Doc("Add headers named `__connect.errors.*` that say where the record was and why it failed.")
+)
+
+// deadLetters writes skipped records to a topic. Without one it drops them.
+type deadLetters struct {
+	task    *connect.Task
+	writer  *connect.Writer
+	pending kafka.Batch
+}
+
+func openLetters(ctx context.Context, task *connect.Task) (d *deadLetters, err error) {
+	d = &deadLetters{task: task}
+	if d.pending.Topic = letterTopic.Get(task.Config); d.pending.Topic == "" {
+		return d, nil
+	}
+	if _, err := ensureTopic(ctx, task.Site, kafka.TopicSpec{Name: d.pending.Topic, Replicas: int16(letterReplicas.Get(task.Config))}); err != nil {
+		return nil, err
+	}
+	d.writer, err = task.Claim(ctx)
+	return d, err
+}
+
+func (d *deadLetters) add(at data.Origin, record kafka.Record, failure *stageError) {
+	if d.writer == nil {
+		return
+	}
+	header := func(name string, value any) kafka.Header {
+		return kafka.Header{Key: []byte("__connect.errors." + name), Value: fmt.Append(nil, value)}
+	}
+	if letterHeaders.Get(d.task.Config) {
+		record.Headers = append(slices.Clip(record.Headers),
+			header("topic", at.Topic), header("partition", at.Partition), header("offset", at.Offset),
+			header("connector.name", d.task.Connector), header("task.id", d.task.Index),
+			header("stage", failure.stage), header("class.name", failure.class),
+			header("exception.class.name", "org.apache.kafka.connect.errors.DataException"),
+			header("exception.message", config.Redact(fmt.Sprint(failure.err))), header("exception.stacktrace", config.Redact(failure.Error())))
+	}
+	d.pending.Records = append(d.pending.Records, record)
+}
+
+func (d *deadLetters) flush(ctx context.Context) error {
+	if len(d.pending.Records) == 0 {
+		return nil
+	}
+	if err := d.writer.Commit(ctx, []kafka.Batch{d.pending}); err != nil {
+		return fmt.Errorf("write to the dead letter queue: %w", err)
+	}
+	d.pending.Records = nil
+	return nil
+}
+
+func (d *deadLetters) close() {
+	if d.writer != nil {
+		d.writer.Close()
+	}
+}
