@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
@@ -55,21 +56,31 @@ type validationBody struct {
 	Configs    []verdictBody `json:"configs"`
 }
 
-func (s *server) listPlugins(*http.Request) (reply, error) {
+func (s *server) listPlugins(r *http.Request) (reply, error) {
 	plugins := []pluginBody{}
 	for _, connector := range s.Connectors {
 		class := connector.Class()
 		plugins = append(plugins, pluginBody{Class: class.Name, Type: class.Type, Version: s.Version})
 	}
+	if strings.EqualFold(r.URL.Query().Get("connectorsOnly"), "false") {
+		for _, info := range s.Connectors.Plugins() {
+			plugins = append(plugins, pluginBody{Class: info.Name, Type: connect.Type(info.Kind), Version: s.Version})
+		}
+	}
 	return ok(plugins)
 }
 
 func (s *server) describePlugin(r *http.Request) (reply, error) {
+	for _, info := range s.Connectors.Plugins() {
+		if info.Is(nameOf(r)) {
+			return ok(definitionsOf(info.Keys))
+		}
+	}
 	connector, err := s.plane.Plugin(nameOf(r))
 	if err != nil {
 		return reply{}, err
 	}
-	return ok(definitionsOf(connector.Class()))
+	return ok(definitionsOf(connector.Class().AllKeys()))
 }
 
 func (s *server) validate(r *http.Request) (reply, error) {
@@ -96,9 +107,9 @@ func (s *server) validate(r *http.Request) (reply, error) {
 	})
 }
 
-func definitionsOf(class connect.Class) []definitionBody {
-	var definitions []definitionBody
-	for i, key := range class.AllKeys() {
+func definitionsOf(keys []config.Definition) []definitionBody {
+	definitions := []definitionBody{}
+	for i, key := range keys {
 		spec, importance := key.Spec(), "MEDIUM"
 		if spec.Required {
 			importance = "HIGH"
@@ -125,7 +136,7 @@ func verdictsOf(class connect.Class, values config.Values, review config.Review)
 			Errors: textsFor(name, review.Errors), Warnings: textsFor(name, review.Warnings),
 		}})
 	}
-	for _, definition := range definitionsOf(class) {
+	for _, definition := range definitionsOf(class.AllKeys()) {
 		add(&definition, definition.Name, definition.Default)
 	}
 	for _, name := range slices.Sorted(maps.Keys(masked)) {

@@ -2,11 +2,13 @@ package connect
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/connect/plugin"
 )
 
 // The keys that every connector has.
@@ -30,6 +32,12 @@ type Class struct {
 	// Check, which may be nil, tests rules that span keys. It is called only
 	// when each key is valid by itself, and must not use the network.
 	Check func(config.Values) error
+	// Families are the prefixes of further keys, which Check alone judges.
+	Families []string
+	// Plugins, which may be nil, lists the converters and the like that the keys can name.
+	Plugins func() []plugin.Info
+	// Group is set for a sink that keeps its offsets in a consumer group, and names that group.
+	Group func(connector string, values config.Values) string
 }
 
 // AllKeys returns the common keys, unless the class declares them itself, and then its own.
@@ -43,7 +51,12 @@ func (c Class) AllKeys() []config.Definition {
 // Review validates a whole configuration.
 func (c Class) Review(values config.Values) config.Review {
 	keys := c.AllKeys()
-	review := config.Check(keys, values)
+	outside := maps.Clone(values)
+	maps.DeleteFunc(outside, func(name, _ string) bool {
+		return slices.ContainsFunc(c.Families, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) &&
+			!slices.ContainsFunc(keys, func(key config.Definition) bool { return key.Spec().Name == name })
+	})
+	review := config.Check(keys, outside)
 	if len(review.Errors) == 0 && c.Check != nil {
 		if err := c.Check(values); err != nil {
 			review.Refuse(ClassName.Name(), config.RedactValues(keys, values, err.Error()))
@@ -68,6 +81,22 @@ func (c Catalog) Find(name string) (Connector, bool) {
 		}
 	}
 	return nil, false
+}
+
+// Plugins lists the converters, transforms and predicates that any of the connectors can use.
+func (c Catalog) Plugins() (all []plugin.Info) {
+	for _, connector := range c {
+		plugins := connector.Class().Plugins
+		if plugins == nil {
+			continue
+		}
+		for _, info := range plugins() {
+			if !slices.ContainsFunc(all, func(seen plugin.Info) bool { return seen.Name == info.Name && seen.Kind == info.Kind }) {
+				all = append(all, info)
+			}
+		}
+	}
+	return all
 }
 
 func checkName(name string) error {

@@ -10,6 +10,9 @@ import (
 
 // Offsets reads a source's committed offsets, in any state.
 func (p *Plane) Offsets(ctx context.Context, name string) ([]connect.StoredOffset, error) {
+	if group, found := p.sinkGroup(name); found {
+		return group.read(ctx)
+	}
 	p.mu.Lock()
 	err := p.requireSource(name)
 	p.mu.Unlock()
@@ -30,6 +33,9 @@ func (p *Plane) AlterOffsets(ctx context.Context, name string, offsets []connect
 	if len(offsets) == 0 {
 		return refuse(Invalid, "the list of offsets is empty; to clear them all, use DELETE")
 	}
+	if group, found := p.sinkGroup(name); found {
+		return group.alter(ctx, offsets)
+	}
 	for _, offset := range offsets {
 		if err := offset.Check(); err != nil {
 			return refuse(Invalid, "%v", err)
@@ -40,6 +46,9 @@ func (p *Plane) AlterOffsets(ctx context.Context, name string, offsets []connect
 
 // ResetOffsets clears all offsets of a stopped source.
 func (p *Plane) ResetOffsets(ctx context.Context, name string) error {
+	if group, found := p.sinkGroup(name); found {
+		return group.reset(ctx)
+	}
 	return p.writeOffsets(ctx, name, func(stored []connect.StoredOffset) []connect.StoredOffset {
 		for i := range stored {
 			stored[i].Value = json.RawMessage("null")
@@ -56,8 +65,8 @@ func (p *Plane) writeOffsets(ctx context.Context, name string, edit func([]conne
 		if err := p.requireSource(name); err != nil {
 			return err
 		}
-		if p.state.targets[name].StateV2 != Stopped {
-			return refuse(Invalid, "offsets can change only while the connector is STOPPED; first PUT /connectors/%s/stop", name)
+		if err := p.requireStopped(name); err != nil {
+			return err
 		}
 		task.Generation = c.newGeneration()
 		return nil
@@ -87,6 +96,13 @@ func commitOffsets(ctx context.Context, task *connect.Task, edit func([]connect.
 		offsets = append(offsets, connect.Offset{Partition: offset.Partition, Value: offset.Value})
 	}
 	return writer.Commit(ctx, nil, offsets...)
+}
+
+func (p *Plane) requireStopped(name string) error {
+	if p.state.targets[name].StateV2 != Stopped {
+		return refuse(Invalid, "offsets can change only while the connector is STOPPED; first PUT /connectors/%s/stop", name)
+	}
+	return nil
 }
 
 func (p *Plane) requireSource(name string) error {

@@ -23,8 +23,8 @@ func (c jsonConverter) fromTree(schema *data.Schema, tree any) (any, error) {
 	case tree == nil:
 		return nil, nil
 	}
-	if number, ok := tree.(json.Number); ok && schema.Name == data.DecimalName {
-		return data.ParseDecimal(string(number))
+	if digits, ok := tree.(json.Number); ok && schema.Name == data.DecimalName {
+		return data.ParseDecimal(string(digits))
 	}
 	value, err := c.physical(schema, tree)
 	if err != nil {
@@ -36,7 +36,7 @@ func (c jsonConverter) fromTree(schema *data.Schema, tree any) (any, error) {
 func (c jsonConverter) physical(schema *data.Schema, tree any) (any, error) {
 	switch v := tree.(type) {
 	case json.Number:
-		return data.ParseNumber(schema.Type, string(v))
+		return number(schema.Type, v)
 	case string:
 		if schema.Type == data.TypeBytes {
 			return base64.StdEncoding.DecodeString(v)
@@ -95,9 +95,9 @@ func schemaless(tree any) (any, error) {
 	switch v := tree.(type) {
 	case json.Number:
 		if strings.ContainsAny(string(v), ".eE") {
-			return data.ParseNumber(data.TypeFloat64, string(v))
+			return number(data.TypeFloat64, v)
 		}
-		return data.ParseNumber(data.TypeInt64, string(v))
+		return number(data.TypeInt64, v)
 	case []any:
 		return mapSlice(v, schemaless)
 	case *data.Map:
@@ -112,6 +112,14 @@ func schemaless(tree any) (any, error) {
 		return result, nil
 	}
 	return tree, nil
+}
+
+// number has no negative zero, since Java reads by way of a decimal.
+func number(kind data.Type, digits json.Number) (any, error) {
+	if strings.Trim(string(digits), "-0.") == "" {
+		digits = "0"
+	}
+	return data.ParseNumber(kind, string(digits))
 }
 
 func versionOf(node *data.Map, name string) *int32 {

@@ -32,7 +32,9 @@ var (
 			Doc("Where to start in a partition that has no offset: `earliest` or `latest`. An offset out of range always fails the task.")
 )
 
-func groupOf(name string, values config.Values) string { return cmp.Or(groupID.Get(values), "connect-"+name) }
+func groupOf(name string, values config.Values) string {
+	return cmp.Or(groupID.Get(values), "connect-"+name)
+}
 
 func selector(values config.Values) (func(topic string) bool, error) {
 	names, text := topicNames.Get(values), topicsRegex.Get(values)
@@ -116,7 +118,7 @@ func (s *subscription) discover(ctx context.Context) error {
 	}
 	s.close()
 	cluster := s.task.Site.Kafka
-	stored, err := cluster.GroupOffsets(ctx, s.group())
+	stored, err := cluster.Committed(ctx, s.group())
 	if err != nil {
 		return err
 	}

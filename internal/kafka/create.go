@@ -32,6 +32,9 @@ type TopicSpec struct {
 	RetentionBytes int64
 	// Settings, where set, replace the defaults, to make one topic like another.
 	Settings Settings
+	// Replicas, if positive, and Configs are what a user asked for. They win over all else.
+	Replicas int16
+	Configs  map[string]string
 }
 
 func (s TopicSpec) policy() string {
@@ -82,6 +85,9 @@ func (c *Cluster) create(ctx context.Context, spec TopicSpec) error {
 	c.mu.Lock()
 	replicas := min(3, c.brokers)
 	c.mu.Unlock()
+	if spec.Replicas > 0 {
+		replicas = int(spec.Replicas)
+	}
 	request := &sarama.CreateTopicsRequest{Version: 4, Timeout: brokerTimeout, TopicDetails: map[string]*sarama.TopicDetail{
 		spec.Name: {NumPartitions: max(1, spec.Partitions), ReplicationFactor: int16(replicas), ConfigEntries: spec.configs(replicas)},
 	}}
@@ -121,6 +127,9 @@ func (s TopicSpec) configs(replicas int) map[string]*string {
 	case s.RetentionBytes > 0:
 		// Kafka deletes whole segments, by default of 1 GiB.
 		set("segment.bytes", max(smallestSegment, min(s.RetentionBytes/4, 1<<30)))
+	}
+	for key, value := range s.Configs {
+		configs[key] = new(value)
 	}
 	return configs
 }

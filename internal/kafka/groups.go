@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -45,22 +44,18 @@ func (c *Cluster) GroupOffsets(ctx context.Context, prefix, topic string) (offse
 		offsets = map[string]map[int32]int64{}
 		groups, err := c.groups(ctx, prefix, topic)
 		for group, addr := range groups {
-			// A request that names no partition asks for all.
-			reply, err := ask(ctx, c, addr, (*sarama.Broker).FetchOffset, &sarama.OffsetFetchRequest{Version: 5, ConsumerGroup: group})
+			committed, err := c.committedAt(ctx, addr, group)
 			if err != nil {
 				return err
 			}
-			if err := check(reply.Err); err != nil {
-				return err
-			}
-			for index, block := range reply.Blocks[topic] {
+			for p, offset := range committed {
+				if p.Topic != topic {
+					continue
+				}
 				if offsets[group] == nil {
 					offsets[group] = map[int32]int64{}
 				}
-				offsets[group][index], err = block.Offset, cmp.Or(err, check(block.Err))
-			}
-			if err != nil {
-				return err
+				offsets[group][p.Index] = offset
 			}
 		}
 		return err

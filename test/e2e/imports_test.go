@@ -18,7 +18,7 @@ const module = "github.com/lifeboat-dr/lifeboat/"
 
 // A top folder may import itself and those of a lower layer.
 var layers = map[string]int{
-	"test": 7, "cmd": 6, "api": 5, "recovery": 4,
+	"examples": 8, "test": 7, "cmd": 6, "api": 5, "recovery": 4,
 	"source": 3, "mirror": 3, "sink": 3,
 	"connect": 2, "schemas": 1, "internal": 0,
 }

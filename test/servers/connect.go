@@ -23,8 +23,7 @@ func NewConnect(ctx context.Context, dir, name string, cluster *Kafka, propertie
 	if err != nil {
 		return nil, err
 	}
-	jars, err := installJars(ctx, "connect-"+KafkaVersion,
-		"org.apache.kafka:connect-runtime:"+KafkaVersion, "org.apache.kafka:connect-mirror:"+KafkaVersion, logBinding)
+	jars, err := installConnect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +51,26 @@ func NewConnect(ctx context.Context, dir, name string, cluster *Kafka, propertie
 	file := filepath.Join(dir, "data", name+".properties")
 	command := java.command(jars, []string{"-Xmx2g", "-XX:+UseG1GC"}, "org.apache.kafka.connect.cli.ConnectDistributed", file)
 	return &Connect{&Process{Name: name, Dir: dir, Command: command}, url}, writeProperties(file, all)
+}
+
+func installConnect(ctx context.Context) (string, error) {
+	return installJars(ctx, "connect-"+KafkaVersion,
+		"org.apache.kafka:connect-runtime:"+KafkaVersion, "org.apache.kafka:connect-mirror:"+KafkaVersion, logBinding)
+}
+
+// RunWithConnect runs a Java source file against Kafka Connect's jars, which takes a JDK.
+func RunWithConnect(ctx context.Context, sourceAndArgs ...string) error {
+	java, err := findJava()
+	if err != nil {
+		return err
+	}
+	jars, err := installConnect(ctx)
+	if err != nil {
+		return err
+	}
+	command := java.command(jars, []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC", "-Duser.language=en", "-Duser.country=US"}, sourceAndArgs...)
+	_, err = RunTool(ctx, command[0], command[1:]...)
+	return err
 }
 
 // installMongoConnector returns a plugin path. It leaves out the Kafka jars that the connector was built against.

@@ -1,0 +1,68 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/IBM/sarama"
+)
+
+// Committed gives all offsets of one consumer group.
+func (c *Cluster) Committed(ctx context.Context, group string) (offsets map[Partition]int64, err error) {
+	err = c.askGroup(ctx, group, func(addr string) (err error) {
+		offsets, err = c.committedAt(ctx, addr, group)
+		return err
+	})
+	return offsets, err
+}
+
+func (c *Cluster) committedAt(ctx context.Context, addr, group string) (map[Partition]int64, error) {
+	// A request that names no partition asks for all.
+	reply, err := ask(ctx, c, addr, (*sarama.Broker).FetchOffset, &sarama.OffsetFetchRequest{Version: 5, ConsumerGroup: group})
+	if err != nil {
+		return nil, err
+	}
+	offsets, err := map[Partition]int64{}, check(reply.Err)
+	for topic, blocks := range reply.Blocks {
+		for index, block := range blocks {
+			if err = cmp.Or(err, check(block.Err)); block.Offset >= 0 {
+				offsets[Partition{topic, index}] = block.Offset
+			}
+		}
+	}
+	return offsets, err
+}
+
+// DeleteGroupOffsets makes a consumer group without members forget partitions.
+func (c *Cluster) DeleteGroupOffsets(ctx context.Context, group string, partitions []Partition) error {
+	request := &sarama.DeleteOffsetsRequest{Group: group}
+	for _, p := range partitions {
+		request.AddPartition(p.Topic, p.Index)
+	}
+	return c.askGroup(ctx, group, func(addr string) error {
+		reply, err := ask(ctx, c, addr, (*sarama.Broker).DeleteOffsets, request)
+		if err != nil || reply.ErrorCode == sarama.ErrGroupIDNotFound {
+			return err
+		}
+		err = check(reply.ErrorCode)
+		for _, p := range partitions {
+			err = cmp.Or(err, check(reply.Errors[p.Topic][p.Index]))
+		}
+		return err
+	})
+}
+
+func (c *Cluster) askGroup(ctx context.Context, group string, request func(addr string) error) error {
+	err := retry(ctx, func() error {
+		addr, err := c.coordinator(ctx, sarama.CoordinatorGroup, group)
+		if err != nil {
+			return err
+		}
+		return request(addr)
+	})
+	if err != nil {
+		return fmt.Errorf("offsets of group %s: %w", group, err)
+	}
+	return nil
+}
