@@ -23,10 +23,28 @@ type KafkaOptions struct {
 	Brokers int
 	// Properties add to or replace the brokers' settings.
 	Properties map[string]string
+	// Listeners are added to the plaintext one of a single broker.
+	Listeners []Listener
 	// FullSpeed gives the JVM its optimizing compiler and a larger heap.
 	FullSpeed bool
 	// Detached lets the brokers outlive this process.
 	Detached bool
+}
+
+// Listener is one more port of a broker.
+type Listener struct {
+	// Name is a security protocol, or is given one by listener.security.protocol.map.
+	Name, Address string
+	// Advertised defaults to Address.
+	Advertised string
+}
+
+func addListeners(properties map[string]string, plaintext string, listeners []Listener) {
+	for _, l := range listeners {
+		properties["listeners"] += "," + l.Name + "://" + l.Address
+		properties["advertised.listeners"] = cmp.Or(properties["advertised.listeners"], "PLAINTEXT://"+plaintext) +
+			"," + l.Name + "://" + cmp.Or(l.Advertised, l.Address)
+	}
 }
 
 // Kafka is a running KRaft cluster.
@@ -69,6 +87,7 @@ func (k kafkaInstall) start(ctx context.Context, dir string, options KafkaOption
 		home := filepath.Join(dir, "data", name)
 		file := filepath.Join(home, "broker.properties")
 		properties := brokerProperties(i, clients[i], controllers, filepath.Join(home, "log"))
+		addListeners(properties, clients[i], options.Listeners)
 		maps.Copy(properties, options.Properties)
 		formats.Go(func() error { return k.format(ctx, clusterID, file, properties) })
 		cluster.Brokers = append(cluster.Brokers, &Process{

@@ -28,6 +28,8 @@ type Options struct {
 	Binary string
 	// APIArgs are added to the command line of both APIs.
 	APIArgs []string
+	// Args are added to the command line of the process of that name.
+	Args map[string][]string
 	// Detached lets the processes outlive this one.
 	Detached bool
 }
@@ -55,7 +57,7 @@ func Start(ctx context.Context, dir string, on *Servers, options Options) (*Stac
 	}
 	process := func(name string, args ...string) *servers.Process {
 		return &servers.Process{
-			Name: name, Dir: dir, Detached: options.Detached, Command: append([]string{options.Binary}, args...),
+			Name: name, Dir: dir, Detached: options.Detached, Command: slices.Concat([]string{options.Binary}, args, options.Args[name]),
 		}
 	}
 	s := &Stack{Prod: Site{Backend: on.Prod}, DR: Site{Backend: on.DR}}
