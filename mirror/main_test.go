@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -165,14 +166,14 @@ type running struct {
 // start runs a mirror of the topic that is named after the test.
 func start(t *testing.T, overrides config.Values) *running { return startTask(t, overrides, 0, 1) }
 
-func startTask(t *testing.T, overrides config.Values, index, count int) *running {
+func startTask(t testing.TB, overrides config.Values, index, count int) *running {
 	values := config.Values{sourceBrokers.Name(): prod.server.Bootstrap, topics.Name(): t.Name()}
 	maps.Copy(values, overrides)
 	ctx, cancel := context.WithCancel(t.Context())
 	r := &running{cancel: cancel, done: make(chan struct{})}
 	r.health.Store(new("starting"))
 	r.Task = &connect.Task{
-		Connector: t.Name(), Index: index, Count: count, Generation: generations.Add(1), Config: values, Log: slog.New(slog.DiscardHandler),
+		Connector: strings.ReplaceAll(t.Name(), "/", "."), Index: index, Count: count, Generation: generations.Add(1), Config: values, Log: slog.New(slog.DiscardHandler),
 		Site: &connect.Site{Kafka: dr.Cluster, Registry: dr.registry, GroupID: groupID, Retention: time.Hour},
 		OnHealth: func(cause error) {
 			r.health.Store(new(describe(cause)))

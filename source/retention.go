@@ -32,7 +32,10 @@ type retention struct {
 	waiting string
 
 	// copied is the copy's progress in bytes at the last call. It falls when a new copy begins.
-	copied  int64
+	copied int64
+	// settled is what had been copied at the look before the latest. What came
+	// after it may not have reached Kafka yet, and could go to any one partition.
+	settled int64
 	backlog *kafka.Backlog
 	latest  look
 	// pending is set while a look is on its way. Only that look uses backlog then.
@@ -42,6 +45,7 @@ type retention struct {
 // look is what each mirror had left to read at one time.
 type look struct {
 	at       time.Time
+	copied   int64
 	settings kafka.Settings
 	unread   map[string][]kafka.Unread
 	err      error
@@ -54,18 +58,18 @@ func newRetention(task *connect.Task) *retention {
 // allows reports whether a copy that has sent so many bytes may read another round.
 func (r *retention) allows(ctx context.Context, copied int64) bool {
 	if r.backlog == nil || copied < r.copied {
-		r.backlog, r.latest, r.pending = r.cluster.NewBacklog(r.topic, copied), look{}, nil
+		r.backlog, r.latest, r.pending = r.cluster.NewBacklog(r.topic, copied), look{copied: copied}, nil
 	}
 	r.copied = copied
 	select {
-	case r.latest = <-r.pending:
-		r.pending = nil
+	case next := <-r.pending:
+		r.settled, r.latest, r.pending = r.latest.copied, next, nil
 	default:
 	}
 	if r.pending == nil && time.Since(r.latest.at) > lookPeriod {
 		pending, backlog := make(chan look, 1), r.backlog
 		r.pending = pending
-		go func() { pending <- r.look(ctx, backlog) }()
+		go func() { pending <- r.look(ctx, backlog, copied) }()
 	}
 	if time.Since(r.latest.at) > staleAfter {
 		return false
@@ -78,8 +82,8 @@ func (r *retention) allows(ctx context.Context, copied int64) bool {
 	return reason == ""
 }
 
-func (r *retention) look(ctx context.Context, backlog *kafka.Backlog) (l look) {
-	defer func() { l.at = time.Now() }()
+func (r *retention) look(ctx context.Context, backlog *kafka.Backlog, copied int64) (l look) {
+	defer func() { l.at, l.copied = time.Now(), copied }()
 	if l.settings, l.err = r.cluster.Settings(ctx, r.topic); l.err != nil {
 		return l
 	}
@@ -104,7 +108,7 @@ func (r *retention) objection() string {
 			switch {
 			case unread.Old:
 				return behind(group, unread, fmt.Sprintf("records older than half of retention.ms (%d)", settings.Retention.Milliseconds()))
-			case settings.RetentionBytes > 0 && unread.Bytes() > settings.RetentionBytes/2:
+			case settings.RetentionBytes > 0 && unread.Bytes()+r.copied-r.settled > settings.RetentionBytes/2:
 				return behind(group, unread, fmt.Sprintf("more than half of retention.bytes (%d)", settings.RetentionBytes))
 			}
 		}
