@@ -18,6 +18,8 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/connect/logs"
+	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/internal/watched"
@@ -33,6 +35,10 @@ type Options struct {
 	Protection Protection
 	// AdvertisedURL is where other replicas reach this one. The default is the listener's address.
 	AdvertisedURL string
+	// Providers fill in placeholders for the workers in this process, and for Resolve.
+	Providers provider.Set
+	// These make the calls on a connector's topics answer 403.
+	NoTopicTracking, NoTopicReset bool
 	// Roles are those for which a worker runs inside this process.
 	Roles           []connect.Role
 	Version, Commit string
@@ -45,6 +51,7 @@ type replica struct {
 	// credentials is nil if every caller is admitted.
 	credentials *watched.Value[access.Credentials]
 	audit       auditLog
+	levels      *logs.Levels
 	peers       *watched.Value[*http.Transport]
 	kafka       *kafka.Cluster
 	// registry is nil if the site uses an outside one.
@@ -68,6 +75,7 @@ type server struct {
 func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	defer listener.Close()
 	p := &replica{Options: options}
+	p.Log, p.levels = logs.Control(p.Log)
 	secured, err := p.secure(listener)
 	if err != nil {
 		return err

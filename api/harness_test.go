@@ -23,9 +23,9 @@ type site struct {
 	address, group, dir string
 	api                 *servers.Process
 	setup
-	// web and scheme are how the test calls the API.
-	web    *http.Client
-	scheme string
+	// web, scheme and token are how the test calls the API.
+	web           *http.Client
+	scheme, token string
 }
 
 func newSite(t *testing.T, kind string, options ...func(*site)) *site {
@@ -74,6 +74,9 @@ func (s *site) send(line, body string, headers ...string) (status int, reply str
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
+	if s.token != "" && request.Header.Get("Authorization") == "" {
+		request.Header.Set("Authorization", "Bearer "+s.token)
+	}
 	request.Host, request.Close = request.Header.Get("Host"), true
 	response, err := s.web.Do(request)
 	if err != nil {
@@ -108,6 +111,7 @@ func (s *site) await(what string, done func() bool) {
 func (s *site) awaitHealth(want int) {
 	s.Helper()
 	s.await(fmt.Sprint("health ", want), func() bool {
+		require.True(s, s.api.Running(), "the API has ended")
 		status, _, _ := s.send("GET /health", "")
 		return status == want
 	})

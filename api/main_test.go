@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/connect/worker"
 	"github.com/lifeboat-dr/lifeboat/test/servers"
 )
@@ -25,7 +27,9 @@ import (
 type setup struct {
 	Protection    api.Protection
 	AdvertisedURL string
-	Client        client.Options
+	// Secrets is the folder that placeholders may read.
+	Secrets string
+	Client  client.Options
 }
 
 var broker *servers.Kafka
@@ -63,10 +67,11 @@ func runProcess(kind, address string) error {
 	if err := json.Unmarshal([]byte(os.Getenv("TEST_SETUP")), &setup); err != nil {
 		return err
 	}
+	providers := provider.Set{"directory": provider.Directory(setup.Secrets)}
 	if kind == "worker" {
 		site, err := client.New(setup.Client)
 		if err == nil {
-			worker.Run(ctx, worker.Options{Role: connect.RoleSource, Connectors: catalog, API: site, Log: slog.Default()})
+			worker.Run(ctx, worker.Options{Role: connect.RoleSource, Connectors: catalog, API: site, Providers: providers, Log: slog.Default()})
 		}
 		return err
 	}
@@ -88,6 +93,7 @@ var (
 	uriKey      = config.String("connection.uri")
 	passwordKey = config.Password("store.password")
 	excludeKey  = config.List("namespaces.exclude")
+	sizeKey     = config.Int("batch.size")
 	// troubleKey names a file whose text tells the task how to go wrong.
 	troubleKey = config.String("trouble.file")
 )
@@ -113,7 +119,7 @@ type position struct {
 func (counter) Class() connect.Class {
 	return connect.Class{
 		Name: "test.CounterConnector", Type: connect.Source, Role: connect.RoleSource,
-		Keys: []config.Definition{uriKey, passwordKey, excludeKey, troubleKey},
+		Keys: []config.Definition{uriKey, passwordKey, excludeKey, troubleKey, sizeKey},
 	}
 }
 
@@ -124,6 +130,8 @@ func (counter) Run(ctx context.Context, task *connect.Task) error {
 	switch string(trouble) {
 	case "transient":
 		return fmt.Errorf("cannot reach %s", uriKey.Get(task.Config))
+	case "quoting":
+		return fmt.Errorf("%q was refused", strings.ToUpper(passwordKey.Get(task.Config)))
 	case "fault":
 		return &connect.Error{Code: "test.broken", Msg: "it broke", Remedy: "mend it", Err: errors.New(uriKey.Get(task.Config))}
 	case "panic":
@@ -142,6 +150,8 @@ func (counter) Run(ctx context.Context, task *connect.Task) error {
 	if err := writer.Commit(ctx, nil, connect.Offset{Partition: share{task.Index}, Value: n}); err != nil {
 		return err
 	}
+	task.Uses("counts")
+	task.Log.Debug("counted", "uri", uriKey.Get(task.Config))
 	task.Report(position{n.Starts, os.Getpid(), task.Generation, len(uriKey.Get(task.Config) + passwordKey.Get(task.Config))})
 	task.Healthy()
 	<-ctx.Done()

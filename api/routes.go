@@ -26,6 +26,7 @@ func (s *server) routes() []route {
 		s.connectorRoutes(),
 		s.lifecycleRoutes(),
 		s.pluginRoutes(),
+		s.loggerRoutes(),
 	)
 }
 
@@ -58,6 +59,8 @@ func (s *server) connectorRoutes() []route {
 		}},
 		{"PATCH /connectors/{name}/config", access.Operate, serve(s.patchConfig),
 			doc{summary: "Set keys, and remove those that are null", takes: sentConfig{}, gives: infoBody{}}},
+		{"GET /connectors/{name}/topics", access.Read, serve(s.listTopics), doc{summary: "List the topics in use", gives: map[string]topicsBody{}}},
+		{"PUT /connectors/{name}/topics/reset", access.Operate, serve(s.resetTopics), doc{summary: "Empty that list", status: accepted}},
 		{"GET /connectors/{name}/offsets", access.Read, serve(s.readOffsets), doc{summary: "Show the offsets", gives: offsetsBody{}}},
 		{"PATCH /connectors/{name}/offsets", access.Operate, serve(s.alterOffsets),
 			doc{summary: "Set offsets of a stopped connector", takes: offsetsBody{}, gives: messageBody{}}},

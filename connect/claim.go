@@ -51,7 +51,7 @@ func (t *Task) Claim(ctx context.Context) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("claim task %d of %s: %w", t.Index, t.Connector, err)
 	}
-	return &Writer{connector: t.Connector, producer: producer, topic: offsets.Partition, offsets: offsets.Values}, nil
+	return &Writer{connector: t.Connector, uses: t.Uses, producer: producer, topic: offsets.Partition, offsets: offsets.Values}, nil
 }
 
 func (c claimant) acquire(ctx context.Context) (*kafka.Producer, error) {

@@ -65,6 +65,17 @@ func (c Class) Review(values config.Values) config.Review {
 	return review
 }
 
+// ReviewUnresolved is Review before placeholders are filled in. A key that has one is left for the worker to judge.
+func (c Class) ReviewUnresolved(values config.Values) config.Review {
+	review := c.Review(values)
+	review.Errors = slices.DeleteFunc(review.Errors, func(finding config.Finding) bool {
+		isOwn := func(key config.Definition) bool { return key.Spec().Name == finding.Key }
+		return finding.Key != TasksMax.Name() && slices.ContainsFunc(c.Keys, isOwn) && config.Placeholder.MatchString(values[finding.Key]) ||
+			finding.Key == ClassName.Name() && config.Placeholder.MatchString(finding.Text)
+	})
+	return review
+}
+
 // Catalog is the connectors that a program is built with.
 type Catalog []Connector
 
@@ -105,6 +116,8 @@ func checkName(name string) error {
 		return errors.New("must be at most 200 bytes long")
 	case strings.ContainsFunc(name, unicode.IsControl):
 		return errors.New("must not hold control characters")
+	case config.Placeholder.MatchString(name):
+		return errors.New("must not hold a placeholder")
 	case name == "." || name == "..":
 		return errors.New("must not be . or .., which no URL can address")
 	}

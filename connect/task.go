@@ -2,6 +2,7 @@ package connect
 
 import (
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +27,9 @@ type Task struct {
 	mu       sync.Mutex // keeps calls of OnHealth in the order of changes to healthy
 	healthy  atomic.Bool
 	progress atomic.Pointer[any]
+
+	using sync.Mutex // guards uses
+	uses  map[string]int64
 }
 
 // Healthy says that the task made progress, which clears the error in its
@@ -52,6 +56,23 @@ func (t *Task) setHealth(cause error) {
 // Report publishes the task's position. The latest value is marshalled to JSON
 // at the next heartbeat, on another goroutine, so it must not be changed afterwards.
 func (t *Task) Report(progress any) { t.progress.Store(&progress) }
+
+// Uses says that the task has read from a topic, which REST then lists. A Writer calls it for what it writes.
+func (t *Task) Uses(topic string) {
+	t.using.Lock()
+	defer t.using.Unlock()
+	if t.uses == nil {
+		t.uses = map[string]int64{}
+	}
+	t.uses[topic]++
+}
+
+// Topics counts the calls of Uses by topic.
+func (t *Task) Topics() map[string]int64 {
+	t.using.Lock()
+	defer t.using.Unlock()
+	return maps.Clone(t.uses)
+}
 
 // Progress returns the value last given to Report, or nil.
 func (t *Task) Progress() any {

@@ -13,6 +13,7 @@ import (
 // Writer writes records together with the offsets that they lead up to. Calls must not overlap.
 type Writer struct {
 	connector string
+	uses      func(topic string)
 	producer  *kafka.Producer
 	topic     kafka.Partition
 	offsets   map[string][]byte
@@ -44,6 +45,11 @@ func (w *Writer) Offsets() []StoredOffset { return listOffsets(w.connector, w.of
 // error the transaction may or may not have committed and the Writer is dead:
 // return the error from Run, and the next Claim reads what is really stored.
 func (w *Writer) Commit(ctx context.Context, batches []kafka.Batch, offsets ...Offset) error {
+	for _, batch := range batches {
+		if len(batch.Records) > 0 {
+			w.uses(batch.Topic)
+		}
+	}
 	records := make([]kafka.Record, len(offsets))
 	for i, offset := range offsets {
 		var err error

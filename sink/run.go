@@ -96,6 +96,7 @@ func publishOffsets(ctx context.Context, task *connect.Task) {
 		if !ok {
 			continue
 		}
+		task.Uses(progress.Stream)
 		positions := make([]kafka.Position, len(progress.Offsets))
 		for index, offset := range progress.Offsets {
 			positions[index] = kafka.Position{Partition: kafka.Partition{Topic: progress.Stream, Index: int32(index)}, Offset: offset}

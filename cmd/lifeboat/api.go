@@ -34,6 +34,7 @@ func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: summary, Args: cobra.NoArgs,
 		Example: "  lifeboat " + name + " --bootstrap-servers 127.0.0.1:9092",
+		PreRunE: process.load,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := site.check(); err != nil {
 				return err
@@ -51,6 +52,7 @@ func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
 			return api.Serve(cmd.Context(), listener, api.Options{
 				Settings: site.Settings, Connectors: connectors, Roles: roles, Security: process.security,
 				Protection: site.protection, AdvertisedURL: site.advertisedURL,
+				Providers: process.providers, NoTopicTracking: !site.tracking, NoTopicReset: !site.trackingReset,
 				Version: version, Commit: commit, Log: log,
 			})
 		},
@@ -63,8 +65,9 @@ func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
 
 type siteFlags struct {
 	heartbeat.Settings
-	listen, advertisedURL string
-	protection            api.Protection
+	listen, advertisedURL   string
+	tracking, trackingReset bool
+	protection              api.Protection
 }
 
 func (f *siteFlags) declare(flags *pflag.FlagSet) {
@@ -76,6 +79,8 @@ func (f *siteFlags) declare(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.Retention, "retention", 7*24*time.Hour, "how long data topics made from now on keep records")
 	flags.Int64Var(&f.RetentionBytes, "retention-bytes", 0,
 		"most bytes that each partition of those topics keeps; 0 leaves the broker's default, and -1 means no limit")
+	flags.BoolVar(&f.tracking, "topic-tracking", true, "serve the list of the topics that a connector uses")
+	flags.BoolVar(&f.trackingReset, "topic-tracking-reset", true, "let that list be reset")
 	declareProtection(flags, &f.protection)
 }
 

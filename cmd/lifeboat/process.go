@@ -10,10 +10,13 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/lifeboat-dr/lifeboat/api"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/connect/logs"
+	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
 
@@ -24,13 +27,32 @@ type processFlags struct {
 	kafkaConfig string
 	// security is what start reads from kafkaConfig.
 	security *security.Source
+
+	allowed      providerFlags
+	workerConfig string
+	file         workerFile
+	// providers is what start makes of allowed and file.
+	providers provider.Set
 }
 
 func (f *processFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kafkaConfig, "kafka-config", "", "properties `FILE` with the TLS and SASL settings for Kafka, by the names that Java clients use")
+	flags.StringVar(&f.workerConfig, "worker-config", "", "a Kafka Connect worker's properties `file`, for what flags and the environment leave out")
+	f.allowed.declare(flags)
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.pprof, "pprof", "", "loopback `HOST:PORT` on which to serve Go profiles under /debug/pprof/")
+}
+
+// load must come before the other flags are used.
+func (f *processFlags) load(cmd *cobra.Command, _ []string) (err error) {
+	if f.workerConfig == "" {
+		return nil
+	}
+	if f.file, err = readWorkerFile(f.workerConfig, cmd.Flags()); err != nil {
+		return fmt.Errorf("--worker-config: %w", err)
+	}
+	return nil
 }
 
 // start sets up logging, Kafka credentials and profiling.
@@ -39,7 +61,14 @@ func (f *processFlags) start(ctx context.Context) (*slog.Logger, error) {
 	if err != nil {
 		return nil, err
 	}
+	log, _ = logs.Control(log)
 	slog.SetDefault(log)
+	if unused := f.file.unused(); len(unused) > 0 {
+		log.Warn("these worker properties have no effect; see docs/compatibility.md", "keys", unused)
+	}
+	if f.providers, err = f.allowed.open(f.file); err != nil {
+		return nil, err
+	}
 	if f.security, err = security.Open(f.kafkaConfig); err != nil {
 		return nil, fmt.Errorf("--kafka-config: %w", err)
 	}

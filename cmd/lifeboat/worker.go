@@ -20,6 +20,7 @@ func workerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "worker", Short: "Run the tasks of one role", Args: cobra.NoArgs,
 		Example: "  lifeboat worker --role source",
+		PreRunE: process.load,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			role := connect.Role(strings.ToLower(strings.TrimSpace(roleName)))
 			if !slices.Contains(connect.Roles(), role) {
@@ -35,7 +36,7 @@ func workerCommand() *cobra.Command {
 			}
 			worker.Run(cmd.Context(), worker.Options{
 				Role: role, Connectors: connectors, API: api, Log: log,
-				Security: process.security,
+				Security: process.security, Providers: process.providers,
 			})
 			return nil
 		},

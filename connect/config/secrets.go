@@ -32,7 +32,15 @@ func Mask(keys []Definition, values Values) Values {
 	return masked
 }
 
+// maskValue shows a value whose only secrets are placeholders.
 func maskValue(keys []Definition, name, value string) string {
+	if filled := Placeholder.ReplaceAllLiteralString(value, Masked); filled != value && maskText(keys, name, filled) == filled {
+		return value
+	}
+	return maskText(keys, name, value)
+}
+
+func maskText(keys []Definition, name, value string) string {
 	key, declared := find(keys, name)
 	secret := key.Type == TypePassword || !declared && secretName.MatchString(name)
 	if secret && value != "" && (!declared || !uriAuthority.MatchString(value)) {

@@ -151,7 +151,7 @@ func (p *Plane) review(values, stored config.Values) (config.Review, error) {
 			values[key] = value
 		}
 	}
-	review := class.Review(values)
+	review := class.ReviewUnresolved(values)
 	review.Errors = append(masks.Errors, review.Errors...)
 	return review, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/connect/logs"
 )
 
 const (
@@ -51,6 +52,14 @@ func (p *Plane) Workers() []WorkerInfo {
 	}
 	slices.SortFunc(workers, func(a, b WorkerInfo) int { return cmp.Compare(a.ID, b.ID) })
 	return workers
+}
+
+// SpreadLevel has every worker, present or future, change a log level. It is not stored.
+func (p *Plane) SpreadLevel(change logs.Change) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.levels = append(slices.DeleteFunc(p.levels, func(earlier logs.Change) bool { return earlier.Logger == change.Logger }), change)
+	p.broadcast()
 }
 
 // Heartbeat takes a worker's beat. It holds a Poll until the worker's orders
@@ -121,6 +130,7 @@ func (p *Plane) takeReports(m *member, reports []heartbeat.Report) {
 	for _, report := range reports {
 		m.reports[report.Task] = report
 		was := previous[report.Task]
+		p.noteTopics(report, was)
 		news = news || was.Generation != report.Generation || was.State != report.State || was.Trace != report.Trace
 		if report.Progress != nil && p.state.assignment(report.Task).Generation == report.Generation {
 			p.progress[report.Task] = Progress{Task: report.Task.Index, ReportedAt: time.Now().UTC(), Value: report.Progress}
@@ -178,8 +188,8 @@ func (p *Plane) tasksOf(worker string) []heartbeat.TaskID {
 }
 
 func (p *Plane) orders(worker string) heartbeat.Orders {
-	orders := heartbeat.Orders{Settings: p.options.Settings}
-	summary := fmt.Append(nil, orders.Settings)
+	orders := heartbeat.Orders{Settings: p.options.Settings, Levels: slices.Clone(p.levels)}
+	summary := fmt.Append(nil, orders.Settings, orders.Levels)
 	for _, task := range p.tasksOf(worker) {
 		order := heartbeat.Order{
 			Task: task, Count: p.state.commits[task.Connector].Tasks, Generation: p.state.assignment(task).Generation,

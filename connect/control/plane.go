@@ -13,6 +13,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/connect/logs"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 )
@@ -50,6 +51,9 @@ type Plane struct {
 	state    *state
 	members  map[string]*member
 	progress map[heartbeat.TaskID]Progress
+	// discovered holds the topics in use that are not stored yet.
+	discovered map[string]topicRecord
+	levels     []logs.Change
 	// outage is why nothing can be stored now.
 	outage error
 	// changed is closed and replaced whenever the state or a worker's tasks change.
@@ -67,7 +71,7 @@ func open(ctx context.Context, options Options) (*Plane, error) {
 	p := &Plane{
 		options: options, store: store{cluster: options.Kafka, group: options.Settings.GroupID, url: options.URL, key: rand.Text()},
 		requests: make(chan request), wakeup: make(chan struct{}, 1), changed: make(chan struct{}), ended: make(chan struct{}),
-		members: map[string]*member{}, progress: map[heartbeat.TaskID]Progress{},
+		members: map[string]*member{}, progress: map[heartbeat.TaskID]Progress{}, discovered: map[string]topicRecord{},
 	}
 	var err error
 	if p.state, err = p.store.open(ctx); err != nil {

@@ -64,6 +64,7 @@ func (p *Plane) movableTasks(role connect.Role) (tasks []heartbeat.TaskID, owner
 
 // planStatuses brings the status topic up to date, and forgets what no longer exists.
 func (p *Plane) planStatuses(c *change) {
+	p.planTopics(c)
 	stale := maps.Clone(p.state.statuses)
 	record := func(key string, now Condition, generation int64) {
 		status := statusRecord{State: now.State, Trace: now.Trace, WorkerID: now.WorkerID, Generation: generation}

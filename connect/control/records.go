@@ -16,6 +16,7 @@ const (
 	targetPrefix          = "target-state-"
 	statusPrefix          = "status-"
 	connectorStatusPrefix = statusPrefix + "connector-"
+	topicStatusPrefix     = statusPrefix + "topic-"
 	taskStatusPrefix      = statusPrefix + "task-"
 )
 

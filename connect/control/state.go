@@ -15,16 +15,17 @@ type state struct {
 	configs map[string]propertiesRecord
 	targets map[string]targetRecord
 	commits map[string]commitRecord
-	// assignments is keyed by TaskID.String, and statuses by the whole record key.
+	// assignments is keyed by TaskID.String, and statuses and topics by the whole record key.
 	assignments map[string]assignment
 	statuses    map[string]statusRecord
+	topics      map[string]topicRecord
 	generation  int64
 }
 
 func newState() *state {
 	return &state{
 		configs: map[string]propertiesRecord{}, targets: map[string]targetRecord{}, commits: map[string]commitRecord{},
-		assignments: map[string]assignment{}, statuses: map[string]statusRecord{},
+		assignments: map[string]assignment{}, statuses: map[string]statusRecord{}, topics: map[string]topicRecord{},
 	}
 }
 
@@ -44,6 +45,9 @@ func (s *state) apply(key string, value []byte) error {
 	}
 	if strings.HasPrefix(key, connectorStatusPrefix) || strings.HasPrefix(key, taskStatusPrefix) {
 		return decodeInto(s.statuses, key, value)
+	}
+	if strings.HasPrefix(key, topicStatusPrefix) {
+		return decodeInto(s.topics, key, value)
 	}
 	if key != generationKey {
 		return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/connect/logs"
 )
 
 const (
@@ -81,6 +82,8 @@ type Report struct {
 	State      State           `json:"state"`
 	Trace      string          `json:"trace,omitempty"`
 	Progress   json.RawMessage `json:"progress,omitempty"`
+	// Topics counts the uses of each topic.
+	Topics map[string]int64 `json:"topics,omitempty"`
 }
 
 // Orders is the answer to a Poll. It holds only the digest if that is the known one.
@@ -88,6 +91,8 @@ type Orders struct {
 	Digest   string   `json:"digest"`
 	Settings Settings `json:"settings,omitzero"`
 	Tasks    []Order  `json:"tasks,omitempty"`
+	// Levels are the changes of log levels under this leader, oldest first.
+	Levels []logs.Change `json:"levels,omitempty"`
 }
 
 // Order hands a task to a worker. Count and Config never change within a generation.

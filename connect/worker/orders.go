@@ -20,6 +20,12 @@ func (w *worker) follow(ctx context.Context, orders heartbeat.Orders) {
 	}
 	w.known = orders.Digest
 	settings := orders.Settings
+	for _, change := range orders.Levels {
+		if change.At.After(w.levelled) {
+			w.levelled = change.At
+			_, _ = w.levels.Apply(change) // the API has checked it
+		}
+	}
 
 	wanted := map[heartbeat.TaskID]bool{}
 	for _, order := range orders.Tasks {

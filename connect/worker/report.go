@@ -62,11 +62,16 @@ func (r *runner) report() heartbeat.Report {
 	r.mu.Lock()
 	report := heartbeat.Report{Task: r.order.Task, Generation: r.order.Generation, State: r.state, Trace: r.trace}
 	r.mu.Unlock()
+	report.Topics = map[string]int64{}
+	for topic, uses := range r.task.Topics() {
+		report.Topics[r.secrets().Hide(topic)] += uses
+	}
 	if progress := r.task.Progress(); progress != nil {
 		var err error
 		if report.Progress, err = json.Marshal(progress); err != nil {
 			r.task.Log.Warn("cannot report progress", "error", err)
 		}
+		report.Progress = r.secrets().HideJSON(report.Progress)
 	}
 	return report
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -14,6 +16,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
@@ -22,9 +25,11 @@ import (
 
 // runner carries out one order.
 type runner struct {
-	security *security.Source
-	order    heartbeat.Order
-	settings heartbeat.Settings
+	security  *security.Source
+	providers provider.Set
+	resolved  atomic.Pointer[provider.Resolved]
+	order     heartbeat.Order
+	settings  heartbeat.Settings
 	// connector is nil if this build lacks the order's class.
 	connector connect.Connector
 	task      *connect.Task
@@ -42,7 +47,7 @@ type runner struct {
 
 func (w *worker) start(ctx context.Context, order heartbeat.Order, settings heartbeat.Settings, previous *runner) *runner {
 	r := &runner{
-		order: order, settings: settings, security: w.Security, api: w.API, notify: w.notify, done: make(chan struct{}),
+		order: order, settings: settings, security: w.Security, providers: w.Providers, api: w.API, notify: w.notify, done: make(chan struct{}),
 		state: heartbeat.Running, trace: "starting",
 		retry: &backoff.ExponentialBackOff{
 			InitialInterval: 100 * time.Millisecond, MaxInterval: 3 * time.Second,
@@ -56,7 +61,7 @@ func (w *worker) start(ctx context.Context, order heartbeat.Order, settings hear
 	r.task = &connect.Task{
 		Connector: order.Task.Connector, Index: order.Task.Index, Count: order.Count,
 		Generation: order.Generation, Config: order.Config, OnHealth: r.onHealth,
-		Log: w.Log.With("connector", order.Task.Connector, "task", order.Task.Index),
+		Log: slog.New(discreet{w.Log.With("connector", order.Task.Connector, "task", order.Task.Index).Handler(), r}),
 	}
 	ctx, r.cancel = context.WithCancel(ctx)
 	go func() {
@@ -119,6 +124,16 @@ func (r *runner) attempt(ctx context.Context) (err error) {
 			}
 		}
 	}()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer func() {
+		if errors.Is(context.Cause(ctx), errSecretsChanged) {
+			err = errSecretsChanged
+		}
+	}()
+	if err := r.resolve(ctx, cancel); err != nil {
+		return err
+	}
 	if err := r.checkOrder(); err != nil {
 		return err
 	}
@@ -149,19 +164,19 @@ func (r *runner) registry() (*registry.Client, error) {
 	return registry.NewClientOver(r.api.Transport, r.api.URL)
 }
 
-// checkOrder catches a configuration that an API of another version accepted.
+// checkOrder catches a configuration that the API could not judge, or judged as another version.
 func (r *runner) checkOrder() error {
 	problem := "this worker has no class " + connect.ClassName.Get(r.order.Config)
 	if r.connector != nil {
-		review := r.connector.Class().Review(r.order.Config)
+		review := r.connector.Class().Review(r.task.Config)
 		if len(review.Errors) == 0 {
 			return nil
 		}
-		problem = review.Summary()
+		problem = r.withhold(review).Summary()
 	}
 	return &connect.Error{
 		Code: "task.invalid_config", Msg: problem,
-		Remedy: "run the same version of lifeboat as the API and restart the task, or correct the configuration",
+		Remedy: "correct the configuration or what its placeholders stand for, or run the API's version of lifeboat; then restart the task",
 	}
 }
 
@@ -170,5 +185,6 @@ func (r *runner) describe(err error) string {
 	if r.connector != nil {
 		keys = r.connector.Class().Keys
 	}
-	return config.RedactValues(keys, r.order.Config, err.Error())
+	secrets := r.secrets()
+	return config.RedactValues(keys, secrets.Values, secrets.Hide(err.Error()))
 }

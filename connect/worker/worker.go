@@ -16,6 +16,8 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
+	"github.com/lifeboat-dr/lifeboat/connect/logs"
+	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 )
 
@@ -35,18 +37,23 @@ type Options struct {
 	Embedded bool
 	// Security is how to log in to Kafka, or nil. The API hands out no credentials.
 	Security *security.Source
-	Log      *slog.Logger
+	// Providers fill in the placeholders of connectors' configurations.
+	Providers provider.Set
+	Log       *slog.Logger
 }
 
 type worker struct {
 	Options
-	self heartbeat.Worker
+	self   heartbeat.Worker
+	levels *logs.Levels
 	// changed wakes sendUpdates.
 	changed chan struct{}
 
 	mu       sync.Mutex // guards the rest
 	sequence int64
 	known    string
+	// levelled is the time of the last change of a log level.
+	levelled time.Time
 	runners  map[heartbeat.TaskID]*runner
 }
 
@@ -60,6 +67,7 @@ func Run(ctx context.Context, options Options) {
 		changed: make(chan struct{}, 1),
 		runners: map[heartbeat.TaskID]*runner{},
 	}
+	w.Log, w.levels = logs.Control(w.Log)
 	var updates sync.WaitGroup
 	updates.Go(func() { w.sendUpdates(ctx) })
 	w.poll(ctx)

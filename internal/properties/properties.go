@@ -16,6 +16,11 @@ func Read(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Parse(path, data)
+}
+
+// Parse is Read for a file's contents. The path only names it in errors.
+func Parse(path string, data []byte) (map[string]string, error) {
 	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	loaded, err := loader.LoadBytes([]byte(text + "\n"))

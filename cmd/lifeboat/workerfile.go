@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/internal/properties"
+)
+
+// workerFile is a Kafka Connect worker's properties.
+type workerFile map[string]string
+
+var (
+	// plainKeys are the properties that are a flag under another name.
+	plainKeys = map[string]string{
+		"bootstrap.servers": "bootstrap-servers", "group.id": "group-id",
+		"topic.tracking.enable": "topic-tracking", "topic.tracking.allow.reset": "topic-tracking-reset",
+	}
+	kafkaKeys = regexp.MustCompile(`^(security\.protocol$|ssl\.|sasl\.)`)
+	otherKeys = regexp.MustCompile(`^(listeners$|rest\.advertised\.|rest\.extension\.classes$|config\.providers|` +
+		`listeners\.https\.ssl\.(client\.auth|(key|trust)store\.(type|location))$)`)
+)
+
+// readWorkerFile fills in the flags that the command line and the environment left out.
+func readWorkerFile(path string, flags *pflag.FlagSet) (workerFile, error) {
+	read, err := properties.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	file := workerFile{}
+	for key, value := range read {
+		if !strings.HasPrefix(key, "config.providers.") { // an alias keeps its case
+			key = strings.ToLower(key)
+		}
+		if value != "" {
+			file[key] = value
+		}
+	}
+	values, err := file.flags(path, flags)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if flag := flags.Lookup(name); flag != nil && !flag.Changed && values[name] != "" {
+			if err := flags.Set(name, values[name]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return file, nil
+}
+
+// flags translates the file into flags. Those of the API apply only if the command has them.
+func (f workerFile) flags(path string, declared *pflag.FlagSet) (map[string]string, error) {
+	values := map[string]string{}
+	for key, value := range f {
+		switch {
+		case f.uses(key) && config.Placeholder.MatchString(value):
+			return nil, fmt.Errorf("%s has a placeholder, which only a connector's configuration may have; write the value", key)
+		case kafkaKeys.MatchString(key):
+			values["kafka-config"] = path
+		case strings.HasPrefix(key, "topic.tracking."):
+			values[plainKeys[key]] = strings.ToLower(value)
+		case plainKeys[key] != "":
+			values[plainKeys[key]] = value
+		}
+	}
+	credentials := declared.Lookup("credentials-file")
+	if credentials == nil {
+		return values, nil
+	}
+	if f["rest.extension.classes"] != "" && !credentials.Changed {
+		return nil, errors.New("rest.extension.classes names Java classes, which cannot guard this API; give --credentials-file, or remove the key")
+	}
+	if declared.Changed("listen") {
+		return values, nil
+	}
+	return values, f.listener(values, declared.Changed("tls-cert"))
+}
+
+func (f workerFile) listener(values map[string]string, hasCertificate bool) error {
+	if f["listeners"] == "" {
+		return nil
+	}
+	u, err := url.Parse(f["listeners"])
+	if err != nil || u.Port() == "" || u.Path != "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("listeners must be one URL, such as http://127.0.0.1:8083")
+	}
+	values["listen"] = u.Host
+	if host, port := f["rest.advertised.host.name"], f["rest.advertised.port"]; host != "" {
+		scheme := strings.ToLower(cmp.Or(f["rest.advertised.listener"], u.Scheme))
+		values["advertised-url"] = scheme + "://" + net.JoinHostPort(host, cmp.Or(port, u.Port()))
+	}
+	if u.Scheme == "http" {
+		return nil
+	}
+	const prefix = "listeners.https.ssl."
+	if strings.EqualFold(f[prefix+"keystore.type"], "PEM") && !hasCertificate {
+		values["tls-cert"], values["tls-key"] = f[prefix+"keystore.location"], f[prefix+"keystore.location"]
+	}
+	if values["tls-cert"] == "" && !hasCertificate {
+		return errors.New("an https listener needs " + prefix + "keystore.location with keystore.type=PEM, or --tls-cert and --tls-key")
+	}
+	if auth := cmp.Or(f[prefix+"client.auth"], f["ssl.client.auth"], "none"); !strings.EqualFold(auth, "none") {
+		if values["tls-client-ca"] = f[prefix+"truststore.location"]; values["tls-client-ca"] == "" {
+			return errors.New(prefix + "client.auth needs " + prefix + "truststore.location, in PEM form")
+		}
+	}
+	return nil
+}
+
+func (workerFile) uses(key string) bool {
+	return plainKeys[key] != "" || kafkaKeys.MatchString(key) || otherKeys.MatchString(key)
+}
+
+// unused lists the keys that have no effect.
+func (f workerFile) unused() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), f.uses)
+}
