@@ -18,6 +18,12 @@ type Offset struct {
 	Partition, Value any
 }
 
+// SinkPartition is a Kafka partition as a sink's offsets name it.
+type SinkPartition struct {
+	Topic string `json:"kafka_topic"`
+	Index int32  `json:"kafka_partition"`
+}
+
 // StoredOffset is an Offset as it is stored and as REST shows it.
 type StoredOffset struct {
 	Partition json.RawMessage `json:"partition"`

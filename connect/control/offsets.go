@@ -8,13 +8,13 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect"
 )
 
-// Offsets reads a source's committed offsets, in any state.
+// Offsets reads a connector's committed offsets, in any state.
 func (p *Plane) Offsets(ctx context.Context, name string) ([]connect.StoredOffset, error) {
 	if group, found := p.sinkGroup(name); found {
 		return group.read(ctx)
 	}
 	p.mu.Lock()
-	err := p.requireSource(name)
+	err := p.requireOffsets(name)
 	p.mu.Unlock()
 	if err != nil {
 		return nil, err
@@ -28,13 +28,13 @@ func (p *Plane) Offsets(ctx context.Context, name string) ([]connect.StoredOffse
 	return offsets, nil
 }
 
-// AlterOffsets sets offsets of a stopped source. A null value clears its partition.
+// AlterOffsets sets offsets of a stopped connector. A null value clears its partition.
 func (p *Plane) AlterOffsets(ctx context.Context, name string, offsets []connect.StoredOffset) error {
 	if len(offsets) == 0 {
 		return refuse(Invalid, "the list of offsets is empty; to clear them all, use DELETE")
 	}
 	if group, found := p.sinkGroup(name); found {
-		return group.alter(ctx, offsets)
+		return p.alterGroup(ctx, name, group, offsets)
 	}
 	for _, offset := range offsets {
 		if err := offset.Check(); err != nil {
@@ -44,17 +44,18 @@ func (p *Plane) AlterOffsets(ctx context.Context, name string, offsets []connect
 	return p.writeOffsets(ctx, name, func([]connect.StoredOffset) []connect.StoredOffset { return offsets })
 }
 
-// ResetOffsets clears all offsets of a stopped source.
+// ResetOffsets clears all offsets of a stopped connector.
 func (p *Plane) ResetOffsets(ctx context.Context, name string) error {
-	if group, found := p.sinkGroup(name); found {
-		return group.reset(ctx)
-	}
-	return p.writeOffsets(ctx, name, func(stored []connect.StoredOffset) []connect.StoredOffset {
+	err := p.writeOffsets(ctx, name, func(stored []connect.StoredOffset) []connect.StoredOffset {
 		for i := range stored {
 			stored[i].Value = json.RawMessage("null")
 		}
 		return stored
 	})
+	if group, found := p.sinkGroup(name); found && err == nil {
+		return group.reset(ctx)
+	}
+	return err
 }
 
 // writeOffsets claims the connector as a task would. A task count of zero is a
@@ -62,7 +63,7 @@ func (p *Plane) ResetOffsets(ctx context.Context, name string) error {
 func (p *Plane) writeOffsets(ctx context.Context, name string, edit func([]connect.StoredOffset) []connect.StoredOffset) error {
 	task := &connect.Task{Connector: name, Site: p.site()}
 	err := p.submit(ctx, func(c *change) error {
-		if err := p.requireSource(name); err != nil {
+		if err := p.requireOffsets(name); err != nil {
 			return err
 		}
 		if err := p.requireStopped(name); err != nil {
@@ -105,8 +106,8 @@ func (p *Plane) requireStopped(name string) error {
 	return nil
 }
 
-func (p *Plane) requireSource(name string) error {
-	if p.class(name).Type == connect.Sink {
+func (p *Plane) requireOffsets(name string) error {
+	if class := p.class(name); class.Type == connect.Sink && class.Group == nil {
 		return refuse(Invalid, "a sink keeps its position in MongoDB, together with the data; read it at GET /connectors/%s/progress", name)
 	}
 	return p.state.require(name)

@@ -17,8 +17,6 @@ import (
 type sinkGroup struct {
 	kafka *kafka.Cluster
 	id    string
-	// running says why the offsets may not change now, or is nil.
-	running error
 }
 
 func (p *Plane) sinkGroup(name string) (group sinkGroup, found bool) {
@@ -28,7 +26,7 @@ func (p *Plane) sinkGroup(name string) (group sinkGroup, found bool) {
 	if groupOf == nil {
 		return group, false
 	}
-	return sinkGroup{p.options.Kafka, groupOf(name, p.state.configs[name].Properties), p.requireStopped(name)}, true
+	return sinkGroup{p.options.Kafka, groupOf(name, p.state.configs[name].Properties)}, true
 }
 
 func (g sinkGroup) read(ctx context.Context) ([]connect.StoredOffset, error) {
@@ -41,22 +39,23 @@ func (g sinkGroup) read(ctx context.Context) ([]connect.StoredOffset, error) {
 	}
 	offsets := []connect.StoredOffset{}
 	for _, p := range slices.SortedFunc(maps.Keys(committed), inOrder) {
-		// A topic's name is plain ASCII, which Go and JSON quote alike.
-		offsets = append(offsets, connect.StoredOffset{
-			Partition: fmt.Appendf(nil, `{"kafka_partition":%d,"kafka_topic":%q}`, p.Index, p.Topic),
-			Value:     fmt.Appendf(nil, `{"kafka_offset":%d}`, committed[p]),
-		})
+		offsets = append(offsets, storedAt(p, fmt.Sprintf(`{"kafka_offset":%d}`, committed[p])))
 	}
 	return offsets, nil
 }
 
-func (g sinkGroup) alter(ctx context.Context, offsets []connect.StoredOffset) error {
-	if g.running != nil {
-		return g.running
-	}
+func storedAt(p kafka.Partition, value string) connect.StoredOffset {
+	partition, _ := json.Marshal(connect.SinkPartition(p)) // text and a number always marshal
+	return connect.StoredOffset{Partition: partition, Value: json.RawMessage(value)}
+}
+
+// alterGroup also clears what the offsets topic holds for a cleared partition,
+// so that the sink does not take its offset for lost.
+func (p *Plane) alterGroup(ctx context.Context, name string, g sinkGroup, offsets []connect.StoredOffset) error {
 	var (
 		set     []kafka.Position
 		cleared []kafka.Partition
+		marks   []connect.StoredOffset
 	)
 	for _, offset := range offsets {
 		at, ok := sinkPosition(offset)
@@ -66,9 +65,13 @@ func (g sinkGroup) alter(ctx context.Context, offsets []connect.StoredOffset) er
 		}
 		if at.Offset < 0 {
 			cleared = append(cleared, at.Partition)
+			marks = append(marks, storedAt(at.Partition, "null"))
 		} else {
 			set = append(set, at)
 		}
+	}
+	if err := p.writeOffsets(ctx, name, func([]connect.StoredOffset) []connect.StoredOffset { return marks }); err != nil {
+		return err
 	}
 	return g.write(ctx, set, cleared)
 }
@@ -96,9 +99,6 @@ func sinkPosition(offset connect.StoredOffset) (at kafka.Position, ok bool) {
 }
 
 func (g sinkGroup) reset(ctx context.Context) error {
-	if g.running != nil {
-		return g.running
-	}
 	committed, err := g.kafka.Committed(ctx, g.id)
 	if err != nil {
 		return refuse(Unavailable, "cannot read the offsets: %v", err)

@@ -27,20 +27,17 @@ type deadLetters struct {
 	pending kafka.Batch
 }
 
-func openLetters(ctx context.Context, task *connect.Task) (d *deadLetters, err error) {
-	d = &deadLetters{task: task}
+func openLetters(ctx context.Context, task *connect.Task, writer *connect.Writer) (*deadLetters, error) {
+	d := &deadLetters{task: task, writer: writer}
 	if d.pending.Topic = letterTopic.Get(task.Config); d.pending.Topic == "" {
 		return d, nil
 	}
-	if _, err := ensureTopic(ctx, task.Site, kafka.TopicSpec{Name: d.pending.Topic, Replicas: int16(letterReplicas.Get(task.Config))}); err != nil {
-		return nil, err
-	}
-	d.writer, err = task.Claim(ctx)
+	_, err := ensureTopic(ctx, task.Site, kafka.TopicSpec{Name: d.pending.Topic, Replicas: int16(letterReplicas.Get(task.Config))})
 	return d, err
 }
 
 func (d *deadLetters) add(at data.Origin, record kafka.Record, failure *stageError) {
-	if d.writer == nil {
+	if d.pending.Topic == "" {
 		return
 	}
 	header := func(name string, value any) kafka.Header {
@@ -66,10 +63,4 @@ func (d *deadLetters) flush(ctx context.Context) error {
 	}
 	d.pending.Records = nil
 	return nil
-}
-
-func (d *deadLetters) close() {
-	if d.writer != nil {
-		d.writer.Close()
-	}
 }

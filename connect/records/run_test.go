@@ -54,7 +54,7 @@ func TestAgainstKafka(t *testing.T) {
 
 	t.Run("exactly once through Avro, over two tasks", f.exactlyOnce)
 	t.Run("bad records", f.badRecords)
-	t.Run("an offset out of range", f.outOfRange)
+	t.Run("an offset out of range, or expired", f.outOfRange)
 }
 
 func (f *fixture) run(t *testing.T, connector connect.Connector, text string, index, count int) error {
@@ -234,4 +234,7 @@ func (f *fixture) outOfRange(t *testing.T) {
 	require.NoError(t, f.site.Kafka.CommitGroupOffsets(t.Context(), "own", []kafka.Position{at}))
 	sink := sinkOf(func(*connect.Task, Reject, []data.Record) error { return errDone })
 	require.ErrorContains(t, f.run(t, sink, "topics=short errors.tolerance=all consumer.override.group.id=own", 0, 1), "connect.offset_out_of_range")
+	require.NoError(t, f.site.Kafka.DeleteGroupOffsets(t.Context(), "own", []kafka.Partition{at.Partition}))
+	const latest = "topics=short consumer.override.group.id=own consumer.override.auto.offset.reset=latest"
+	require.ErrorContains(t, f.run(t, sink, latest, 0, 1), "connect.offset_lost")
 }

@@ -54,12 +54,16 @@ func (s Sink) Run(ctx context.Context, task *connect.Task) error {
 	if err != nil {
 		return err
 	}
-	run := &sinkRun{pipeline: pipe, input: &subscription{task: task}, raw: map[data.Origin]kafka.Record{}}
-	defer run.input.close()
-	if run.letters, err = openLetters(ctx, task); err != nil {
+	writer, err := task.Claim(ctx)
+	if err != nil {
 		return err
 	}
-	defer run.letters.close()
+	defer writer.Close()
+	run := &sinkRun{pipeline: pipe, input: &subscription{task: task, writer: writer}, raw: map[data.Origin]kafka.Record{}}
+	defer run.input.close()
+	if run.letters, err = openLetters(ctx, task, writer); err != nil {
+		return err
+	}
 	if run.sink, err = s.Open(ctx, task, run.reject); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
@@ -22,6 +21,8 @@ const (
 	discoverEvery = 3 * time.Second
 	// renewEvery keeps idle partitions' offsets, which Kafka expires in a group without members.
 	renewEvery = 30 * time.Second
+
+	offsetRemedy = "to go on without those records, stop the connector, alter or reset its offsets, and resume it"
 )
 
 var (
@@ -59,6 +60,7 @@ func checkTopics(values config.Values) error {
 // subscription reads one task's share of a sink's partitions.
 type subscription struct {
 	task   *connect.Task
+	writer *connect.Writer
 	reader *kafka.Reader
 	// committed holds the group's offset for each partition that reader reads.
 	committed           map[kafka.Partition]kafka.Position
@@ -78,7 +80,7 @@ func (s *subscription) poll(ctx context.Context, wait time.Duration) ([]kafka.Fe
 	if _, lost := errors.AsType[*kafka.OutOfRangeError](err); lost {
 		return nil, &connect.Error{
 			Code: "connect.offset_out_of_range", Msg: "Kafka no longer has the records that come next", Err: err,
-			Remedy: "to go on without them, stop the connector, alter or reset its offsets, and resume it",
+			Remedy: offsetRemedy,
 		}
 	}
 	return fetched, err
@@ -126,7 +128,7 @@ func (s *subscription) discover(ctx context.Context) error {
 	for i, at := range share {
 		offset, found := stored[at.Partition]
 		if !found {
-			if offset, err = s.firstOffset(ctx, at.Partition); err != nil {
+			if offset, err = s.firstOffset(ctx, at); err != nil {
 				return err
 			}
 		}
@@ -138,16 +140,11 @@ func (s *subscription) discover(ctx context.Context) error {
 	if err := s.commit(ctx, nil); err != nil {
 		return err
 	}
+	if err := s.markBegun(ctx, share); err != nil {
+		return err
+	}
 	s.reader, err = cluster.NewReader(ctx, share)
 	return err
-}
-
-func (s *subscription) firstOffset(ctx context.Context, partition kafka.Partition) (int64, error) {
-	start, end, err := s.task.Site.Kafka.Bounds(ctx, partition)
-	if strings.EqualFold(offsetReset.Get(s.task.Config), "latest") {
-		return end, err
-	}
-	return start, err
 }
 
 // commit stores the positions after what was fetched.
