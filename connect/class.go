@@ -53,8 +53,7 @@ func (c Class) Review(values config.Values) config.Review {
 	keys := c.AllKeys()
 	outside := maps.Clone(values)
 	maps.DeleteFunc(outside, func(name, _ string) bool {
-		return slices.ContainsFunc(c.Families, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) &&
-			!slices.ContainsFunc(keys, func(key config.Definition) bool { return key.Spec().Name == name })
+		return c.inFamily(name) && !slices.ContainsFunc(keys, func(key config.Definition) bool { return key.Spec().Name == name })
 	})
 	review := config.Check(keys, outside)
 	if len(review.Errors) == 0 && c.Check != nil {
@@ -65,8 +64,17 @@ func (c Class) Review(values config.Values) config.Review {
 	return review
 }
 
+func (c Class) inFamily(name string) bool {
+	return slices.ContainsFunc(c.Families, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
 // ReviewUnresolved is Review before placeholders are filled in. A key that has one is left for the worker to judge.
 func (c Class) ReviewUnresolved(values config.Values) config.Review {
+	for name, value := range values {
+		if c.inFamily(name) && config.Placeholder.MatchString(value) {
+			c.Check = nil
+		}
+	}
 	review := c.Review(values)
 	review.Errors = slices.DeleteFunc(review.Errors, func(finding config.Finding) bool {
 		isOwn := func(key config.Definition) bool { return key.Spec().Name == finding.Key }

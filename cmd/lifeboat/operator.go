@@ -13,14 +13,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lifeboat-dr/lifeboat/cmd/cli"
 	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/recovery"
 )
 
 // errUnfavourable ends a command that ran and has printed an answer other than
-// success: "differs", "not ready", "not protected". Its exit code is 2, and
-// that of any other error is 1.
-var errUnfavourable = errors.New("unfavourable answer")
+// success: "differs", "not ready", "not protected".
+var errUnfavourable = cli.ErrUnfavourable
 
 // operator holds the flags of every command that talks to running sites.
 type operator struct {

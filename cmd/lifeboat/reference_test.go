@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lifeboat-dr/lifeboat/cmd/cli"
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 )
@@ -65,7 +66,7 @@ func flagTable(flags *pflag.FlagSet) string {
 	table.WriteString("\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n")
 	flags.VisitAll(func(f *pflag.Flag) {
 		_, usage := pflag.UnquoteUsage(f)
-		table.WriteString(row(code("--"+f.Name), code(variableFor(f)), code(strings.Trim(f.DefValue, "[]")), usage))
+		table.WriteString(row(code("--"+f.Name), code(cli.Variable(f)), code(strings.Trim(f.DefValue, "[]")), usage))
 	})
 	return table.String()
 }

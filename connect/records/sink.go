@@ -96,6 +96,9 @@ func (r *sinkRun) step(ctx context.Context) error {
 	clear(r.raw)
 	var batch []data.Record
 	for _, f := range fetched {
+		if len(f.Records) > 0 {
+			r.task.Uses(f.Topic)
+		}
 		for _, raw := range f.Records {
 			if batch, err = r.add(ctx, batch, data.Origin{Topic: f.Topic, Partition: f.Index, Offset: raw.Offset}, raw); err != nil {
 				return err

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -18,15 +18,15 @@ import (
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
-func apiCommand() *cobra.Command {
-	return siteCommand("api", "Serve a site's REST API and hand its tasks to workers", nil)
+func apiCommand(connectors connect.Catalog) *cobra.Command {
+	return siteCommand(connectors, "api", "Serve a site's REST API and hand its tasks to workers", nil)
 }
 
-func standaloneCommand() *cobra.Command {
-	return siteCommand("standalone", "Run the API and a worker of each role in one process", connect.Roles())
+func standaloneCommand(connectors connect.Catalog) *cobra.Command {
+	return siteCommand(connectors, "standalone", "Run the API and a worker of each role in one process", connect.Roles())
 }
 
-func siteCommand(name, summary string, roles []connect.Role) *cobra.Command {
+func siteCommand(connectors connect.Catalog, name, summary string, roles []connect.Role) *cobra.Command {
 	var (
 		site    siteFlags
 		process processFlags

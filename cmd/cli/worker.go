@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/worker"
 )
 
-func workerCommand() *cobra.Command {
+func workerCommand(connectors connect.Catalog) *cobra.Command {
 	var (
 		roleName string
 		site     apiFlags

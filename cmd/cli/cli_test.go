@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 )
 
 func run(t *testing.T, line string) error {
-	root := newRoot()
+	root := Root(nil)
 	root.SetArgs(strings.Fields(line))
 	return root.ExecuteContext(t.Context())
 }

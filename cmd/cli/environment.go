@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 // flagsFromEnvironment fills in the flags that the command line left out.
 func flagsFromEnvironment(cmd *cobra.Command) (err error) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		name := variableFor(flag)
+		name := Variable(flag)
 		value := strings.TrimSpace(os.Getenv(name))
 		if flag.Changed || value == "" || flag.Name == "help" {
 			return
@@ -25,6 +25,7 @@ func flagsFromEnvironment(cmd *cobra.Command) (err error) {
 	return err
 }
 
-func variableFor(flag *pflag.Flag) string {
+// Variable names the environment variable that stands for a flag.
+func Variable(flag *pflag.Flag) string {
 	return "LIFEBOAT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }
