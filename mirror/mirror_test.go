@@ -33,6 +33,7 @@ func TestCopiesRecordsAndSettings(t *testing.T) {
 	require.Equal(t, batch.Records, dr.records(t, batch.Partition, 2))
 	copied, err := dr.Settings(t.Context(), t.Name())
 	require.NoError(t, err)
+	settings.Retention, settings.RetentionBytes = time.Hour, -1 // the target site's own
 	require.Equal(t, settings, copied)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		progress, _ := task.Progress().(Progress)

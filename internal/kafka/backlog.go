@@ -87,11 +87,11 @@ func (b *Backlog) sample(ctx context.Context, p Partition, age time.Duration) (s
 	if err != nil {
 		return 0, 0, err
 	}
-	samples := append(b.samples[p.Index], sample{end, written})
-	if len(samples) > mostSamples {
+	samples := b.samples[p.Index]
+	if len(samples) == mostSamples {
 		samples = slices.Delete(samples, 1, 2)
 	}
-	b.samples[p.Index] = samples
+	b.samples[p.Index] = append(samples, sample{end, written})
 	if age <= 0 {
 		return start, start, nil
 	}

@@ -82,7 +82,6 @@ func startStack(t *testing.T) *stack.Stack {
 		s.Stop()
 		for _, process := range s.Processes {
 			assert.NotContains(t, process.LogTail(10000), secret)
-			assert.NotContains(t, process.LogTail(10000), "not authorized")
 		}
 	})
 	return s
@@ -116,7 +115,23 @@ func TestChainRunsWithTheDocumentedRights(t *testing.T) {
 	chain.Mirror.Config[prefix+"sasl.jaas.config"] = `a.B required username="mirror" password="` + secret + `";`
 	require.NoError(t, chain.Mirror.Put(t.Context()))
 	replicates()
+	for _, process := range s.Processes {
+		require.NotContains(t, process.LogTail(10000), "not authorized")
+	}
+	warnsOnceWithoutItsGroup(t, s.Process(stack.Mirror))
+	replicates()
 	guardsItsSecrets(t, chain.Mirror)
+}
+
+func warnsOnceWithoutItsGroup(t *testing.T, mirror *servers.Process) {
+	_, err := prod.admin.DeleteACL(sarama.AclFilter{
+		ResourceType: sarama.AclResourceGroup, ResourcePatternTypeFilter: sarama.AclPatternAny,
+		Principal: new("User:mirror"), Operation: sarama.AclOperationAny, PermissionType: sarama.AclPermissionAny,
+	}, false)
+	require.NoError(t, err)
+	warnings := func() int { return strings.Count(mirror.LogTail(10000), "needs Read on the group") }
+	require.Eventually(t, func() bool { return warnings() > 0 }, patience, pause)
+	require.Never(t, func() bool { return warnings() > 1 }, 3*time.Second, pause)
 }
 
 func guardsItsSecrets(t *testing.T, mirror *stack.Connector) {
