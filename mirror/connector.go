@@ -15,7 +15,6 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
-	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
@@ -44,8 +43,7 @@ func (Connector) Class() connect.Class {
 			if registryTopic.Get(values) != "" && registryURL.Get(values) != "" {
 				return fmt.Errorf("set only one of %s and %s", registryTopic.Name(), registryURL.Name())
 			}
-			_, err := security.Inline(sourcePrefix, values)
-			return err
+			return checkSecurity(values)
 		},
 	}
 }

@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
@@ -40,4 +41,15 @@ func ConnectSource(ctx context.Context, values config.Values, own *security.Sour
 		return nil, fmt.Errorf("source cluster: %w", err)
 	}
 	return source, nil
+}
+
+// checkSecurity leaves keys with placeholders to the worker, which checks them once they are filled in.
+func checkSecurity(values config.Values) error {
+	for name, value := range values {
+		if strings.HasPrefix(name, sourcePrefix) && config.Placeholder.MatchString(value) {
+			return nil
+		}
+	}
+	_, err := security.Inline(sourcePrefix, values)
+	return err
 }

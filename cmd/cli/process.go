@@ -69,7 +69,7 @@ func (f *processFlags) start(ctx context.Context) (*slog.Logger, error) {
 	if f.providers, err = f.allowed.open(f.file); err != nil {
 		return nil, err
 	}
-	if f.security, err = security.Open(f.kafkaConfig); err != nil {
+	if f.security, err = openKafkaConfig(f.kafkaConfig, f.providers); err != nil {
 		return nil, fmt.Errorf("--kafka-config: %w", err)
 	}
 	if f.pprof == "" {

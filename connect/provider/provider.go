@@ -143,3 +143,17 @@ func explain(key, placeholder string, cause error) error {
 		Remedy: "use the provider env, file or directory, and start the process with --allow-env or --allow-paths to cover it",
 	}
 }
+
+// Reaches reports whether a placeholder may read a file, by its own path or its link's target.
+func (s Set) Reaches(path string) bool {
+	path, _ = filepath.Abs(path)
+	target, _ := filepath.EvalSymlinks(path)
+	for _, provide := range s {
+		for _, candidate := range []string{path, target} {
+			if _, err := provide(candidate, ""); !errors.Is(err, errNotAllowed) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	fileScheme   = "file:"
 	tokenTimeout = 5 * time.Second
 	// assumedLife is for a token that does not say when it expires.
 	assumedLife = 30 * time.Second
@@ -45,10 +44,10 @@ func (s settings) tokens(options map[string]string) (t *tokens, err error) {
 		}
 	}
 	endpoint, err := url.Parse(s.get(tokenURL))
-	switch {
-	case err == nil && endpoint.Scheme+":" == fileScheme:
+	switch path, isFile := tokenFile(s.get(tokenURL)); {
+	case isFile:
 		t.fetch = func(context.Context) (*oauth2.Token, error) {
-			data, err := os.ReadFile(cmp.Or(endpoint.Path, endpoint.Opaque))
+			data, err := os.ReadFile(path) //nolint:gosec // Only the operator's own file may name it.
 			return &oauth2.Token{AccessToken: strings.TrimSpace(string(data))}, err
 		}
 	case err == nil && fitForSecrets(endpoint):
@@ -57,6 +56,14 @@ func (s settings) tokens(options map[string]string) (t *tokens, err error) {
 		err = fmt.Errorf("%s must be an https URL without a user or password; http will do on loopback", tokenURL.Name)
 	}
 	return t, err
+}
+
+func tokenFile(endpoint string) (path string, ok bool) {
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Scheme != "file" {
+		return "", false
+	}
+	return cmp.Or(u.Path, u.Opaque), true
 }
 
 func fitForSecrets(u *url.URL) bool {

@@ -55,7 +55,7 @@ func Inline(prefix string, values map[string]string) (*Source, error) {
 			return nil, fmt.Errorf("%s%s is for a store on the worker: give PEM text here, or describe the cluster in the worker's --kafka-config file", prefix, key.Name)
 		}
 	}
-	if strings.HasPrefix(strings.ToLower(given.get(tokenURL)), fileScheme) {
+	if _, isFile := tokenFile(given.get(tokenURL)); isFile {
 		return nil, fmt.Errorf("%s%s may name a file only in the worker's --kafka-config file", prefix, tokenURL.Name)
 	}
 	current, err := given.credentials()
@@ -157,4 +157,22 @@ func (s *Source) adopt(given settings) error {
 		s.current, s.digest = current, digest
 	}
 	return err
+}
+
+// SecretFiles lists the properties file, and the keystores and tokens that it names for any cluster.
+func (s *Source) SecretFiles() ([]string, error) {
+	if s == nil {
+		return nil, nil
+	}
+	values, err := properties.Read(s.path)
+	files := []string{s.path}
+	for name, value := range values {
+		name = strings.ToLower(name)
+		if path, ok := tokenFile(value); ok && strings.HasSuffix(name, tokenURL.Name) {
+			files = append(files, path)
+		} else if value != "" && strings.HasSuffix(name, keyFile.Name) {
+			files = append(files, value)
+		}
+	}
+	return files, err
 }
