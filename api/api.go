@@ -16,6 +16,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/api/access"
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/connect/logs"
@@ -37,6 +38,8 @@ type Options struct {
 	AdvertisedURL string
 	// Providers fill in placeholders for the workers in this process, and for Resolve.
 	Providers provider.Set
+	// Converters are the defaults of the workers in this process.
+	Converters config.Values
 	// These make the calls on a connector's topics answer 403.
 	NoTopicTracking, NoTopicReset bool
 	// Roles are those for which a worker runs inside this process.

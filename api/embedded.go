@@ -17,7 +17,10 @@ func (p *replica) runWorkers(ctx context.Context) {
 	api := &client.Client{URL: p.AdvertisedURL, Transport: inProcess{&p.front}}
 	for _, role := range p.Roles {
 		workers.Go(func() {
-			worker.Run(ctx, worker.Options{Role: role, Connectors: p.Connectors, API: api, Embedded: true, Providers: p.Providers, Security: p.Security, Log: p.Log})
+			worker.Run(ctx, worker.Options{
+				Role: role, Connectors: p.Connectors, API: api, Embedded: true,
+				Providers: p.Providers, Converters: p.Converters, Security: p.Security, Log: p.Log,
+			})
 		})
 	}
 	<-ctx.Done()

@@ -61,6 +61,8 @@ type Site struct {
 	Registry *registry.Client
 	// Security is the worker's own file of Kafka credentials, or nil.
 	Security *security.Source
+	// Converters are the worker's own key.converter and the like, for connectors that name none.
+	Converters config.Values
 	// GroupID prefixes the site's internal topics and transactional ids.
 	GroupID string
 	// Retention and RetentionBytes apply to the data topics that tasks create.

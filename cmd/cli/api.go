@@ -52,7 +52,8 @@ func siteCommand(connectors connect.Catalog, name, summary string, roles []conne
 			return api.Serve(cmd.Context(), listener, api.Options{
 				Settings: site.Settings, Connectors: connectors, Roles: roles, Security: process.security,
 				Protection: site.protection, AdvertisedURL: site.advertisedURL,
-				Providers: process.providers, NoTopicTracking: !site.tracking, NoTopicReset: !site.trackingReset,
+				Providers: process.providers, Converters: process.file.converters(),
+				NoTopicTracking: !site.tracking, NoTopicReset: !site.trackingReset,
 				Version: version, Commit: commit, Log: log,
 			})
 		},

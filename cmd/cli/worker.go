@@ -36,7 +36,7 @@ func workerCommand(connectors connect.Catalog) *cobra.Command {
 			}
 			worker.Run(cmd.Context(), worker.Options{
 				Role: role, Connectors: connectors, API: api, Log: log,
-				Security: process.security, Providers: process.providers,
+				Security: process.security, Providers: process.providers, Converters: process.file.converters(),
 			})
 			return nil
 		},

@@ -26,8 +26,9 @@ var (
 		"bootstrap.servers": "bootstrap-servers", "group.id": "group-id",
 		"topic.tracking.enable": "topic-tracking", "topic.tracking.allow.reset": "topic-tracking-reset",
 	}
-	kafkaKeys = regexp.MustCompile(`^(security\.protocol$|ssl\.|sasl\.)`)
-	otherKeys = regexp.MustCompile(`^(listeners$|rest\.advertised\.|rest\.extension\.classes$|config\.providers|` +
+	kafkaKeys     = regexp.MustCompile(`^(security\.protocol$|ssl\.|sasl\.)`)
+	converterKeys = regexp.MustCompile(`^(key|value|header)\.converter(\.|$)`)
+	otherKeys     = regexp.MustCompile(`^(listeners$|rest\.advertised\.|rest\.extension\.classes$|config\.providers|` +
 		`listeners\.https\.ssl\.(client\.auth|(key|trust)store\.(type|location))$)`)
 )
 
@@ -123,7 +124,14 @@ func (workerFile) uses(key string) bool {
 	return plainKeys[key] != "" || kafkaKeys.MatchString(key) || otherKeys.MatchString(key)
 }
 
+// converters gives the defaults for connectors that use converters.
+func (f workerFile) converters() config.Values {
+	values := config.Values(maps.Clone(f))
+	maps.DeleteFunc(values, func(key, _ string) bool { return !converterKeys.MatchString(key) })
+	return values
+}
+
 // unused lists the keys that have no effect.
 func (f workerFile) unused() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), f.uses)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(key string) bool { return f.uses(key) || converterKeys.MatchString(key) })
 }

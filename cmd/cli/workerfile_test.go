@@ -15,6 +15,7 @@ import (
 const distributed = `# connect-distributed.properties
 bootstrap.servers=one:9092, two:9092
 group.id=connect-cluster
+plugin.path=/opt/plugins
 key.converter=org.apache.kafka.connect.json.JsonConverter
 listeners=HTTPS://127.0.0.1:8443
 listeners.https.ssl.keystore.type=PEM
@@ -50,7 +51,8 @@ func TestWorkerFile(t *testing.T) {
 			[]string{site.GroupID, site.listen, site.advertisedURL, site.protection.KeyFile})
 		require.True(t, site.tracking && !site.trackingReset)
 		require.FileExists(t, process.kafkaConfig)
-		require.Equal(t, []string{"key.converter"}, process.file.unused())
+		require.Equal(t, []string{"plugin.path"}, process.file.unused())
+		require.Equal(t, config.Values{"key.converter": "org.apache.kafka.connect.json.JsonConverter"}, process.file.converters())
 		providers, err := process.allowed.open(process.file)
 		require.NoError(t, err)
 		resolved, err := providers.Resolve(config.Values{"user": "${vars:DB_USER}"})

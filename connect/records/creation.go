@@ -138,16 +138,19 @@ func (r *router) specFor(topic string) kafka.TopicSpec {
 	return spec
 }
 
+var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+
 // ensureTopic takes an existing topic as it is, whatever its cleanup policy.
 func ensureTopic(ctx context.Context, site *connect.Site, spec kafka.TopicSpec) (kafka.Topic, error) {
-	if internal(site, spec.Name) {
+	if internal(site, spec.Name) || !topicName.MatchString(spec.Name) {
 		return kafka.Topic{}, &connect.Error{
-			Code: "connect.internal_topic", Msg: "topic " + spec.Name + " holds the site's own state", Remedy: "send the records to another topic",
+			Code: "connect.bad_topic", Msg: fmt.Sprintf("cannot write to topic %q", spec.Name),
+			Remedy: "use up to 249 letters, digits, dots, dashes and underscores, and none of the site's internal topics",
 		}
 	}
 	topic, err := site.Kafka.Topic(ctx, spec.Name)
-	if err == nil {
-		return topic, nil
+	if !errors.Is(err, kafka.ErrUnknownTopic) {
+		return topic, err
 	}
 	spec.Retention, spec.RetentionBytes = site.Retention, site.RetentionBytes
 	policies := strings.Split(strings.ReplaceAll(spec.Configs["cleanup.policy"], " ", ""), ",")

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
@@ -75,10 +77,22 @@ func newPipeline(values config.Values) (p *pipeline, err error) {
 	return p, err
 }
 
+// inherit adds the worker's converter, with its options, wherever the connector names no class.
+func inherit(own, worker config.Values) config.Values {
+	values := maps.Clone(own)
+	for name, value := range worker {
+		side, _, _ := strings.Cut(name, ".")
+		if strings.TrimSpace(own[side+".converter"]) == "" && strings.TrimSpace(own[name]) == "" {
+			values[name] = value
+		}
+	}
+	return values
+}
+
 func pipelineFor(task *connect.Task) (*pipeline, error) {
-	p, err := newPipeline(task.Config)
+	p, err := newPipeline(inherit(task.Config, task.Site.Converters))
 	if err != nil {
-		return nil, &connect.Error{Code: "connect.config", Msg: "the configuration is not valid", Err: err, Remedy: "correct it"}
+		return nil, &connect.Error{Code: "connect.config", Msg: "the configuration is not valid", Err: err, Remedy: "correct it, or the converters in the worker's properties"}
 	}
 	p.task = task
 	p.key.place = convert.Place{IsKey: true, Registry: task.Site.Registry}

@@ -155,6 +155,7 @@ func (f *fixture) exactlyOnce(t *testing.T) {
 	err := f.run(t, countTo("numbers", 10), source+" errors.retry.timeout=50 errors.retry.delay.max.ms=5", 0, 1)
 	require.ErrorContains(t, err, "registry", "an outage skips nothing, whatever the tolerance")
 	f.registryAway.Store(false)
+	require.ErrorContains(t, f.run(t, countTo("site-offsets", 10), "name=stray", 0, 1), "connect.bad_topic")
 	require.ErrorIs(t, f.run(t, countTo("numbers", 10), source, 0, 1), errDone)
 	require.ErrorIs(t, f.run(t, countTo("numbers", 20), source, 0, 1), errDone)
 	topic, err := f.site.Kafka.Settings(t.Context(), "numbers")

@@ -25,11 +25,12 @@ import (
 
 // runner carries out one order.
 type runner struct {
-	security  *security.Source
-	providers provider.Set
-	resolved  atomic.Pointer[provider.Resolved]
-	order     heartbeat.Order
-	settings  heartbeat.Settings
+	security   *security.Source
+	providers  provider.Set
+	converters config.Values
+	resolved   atomic.Pointer[provider.Resolved]
+	order      heartbeat.Order
+	settings   heartbeat.Settings
 	// connector is nil if this build lacks the order's class.
 	connector connect.Connector
 	task      *connect.Task
@@ -47,7 +48,8 @@ type runner struct {
 
 func (w *worker) start(ctx context.Context, order heartbeat.Order, settings heartbeat.Settings, previous *runner) *runner {
 	r := &runner{
-		order: order, settings: settings, security: w.Security, providers: w.Providers, api: w.API, notify: w.notify, done: make(chan struct{}),
+		order: order, settings: settings, security: w.Security, providers: w.Providers, converters: w.Converters,
+		api: w.API, notify: w.notify, done: make(chan struct{}),
 		state: heartbeat.Running, trace: "starting",
 		retry: &backoff.ExponentialBackOff{
 			InitialInterval: 100 * time.Millisecond, MaxInterval: 3 * time.Second,
@@ -148,7 +150,7 @@ func (r *runner) attempt(ctx context.Context) (err error) {
 	defer cluster.Close()
 	r.task.Site = &connect.Site{
 		Kafka: cluster, Security: r.security, Registry: schemas, GroupID: r.settings.GroupID,
-		Retention: r.settings.Retention, RetentionBytes: r.settings.RetentionBytes,
+		Retention: r.settings.Retention, RetentionBytes: r.settings.RetentionBytes, Converters: r.converters,
 	}
 	if err := r.connector.Run(ctx, r.task); err != nil {
 		return err

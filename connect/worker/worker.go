@@ -15,6 +15,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/client"
+	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/connect/logs"
 	"github.com/lifeboat-dr/lifeboat/connect/provider"
@@ -39,7 +40,9 @@ type Options struct {
 	Security *security.Source
 	// Providers fill in the placeholders of connectors' configurations.
 	Providers provider.Set
-	Log       *slog.Logger
+	// Converters become those of connect.Site.
+	Converters config.Values
+	Log        *slog.Logger
 }
 
 type worker struct {

@@ -36,10 +36,11 @@ func TestCopiesAFileThroughKafka(t *testing.T) {
 	address, err := servers.FreeAddress(ctx)
 	require.NoError(t, err)
 	t.Chdir(dir)
+	require.NoError(t, os.WriteFile("worker.properties", []byte("value.converter=io.confluent.connect.avro.AvroConverter\n"), 0o600))
 	api := &stack.API{URL: "http://" + address}
 	process := &servers.Process{
 		Name: "lines", Dir: dir, Ready: api.Health,
-		Command: []string{binary, "standalone", "--bootstrap-servers", broker.Bootstrap, "--listen", address},
+		Command: []string{binary, "standalone", "--bootstrap-servers", broker.Bootstrap, "--listen", address, "--worker-config", "worker.properties"},
 	}
 	require.NoError(t, process.Start(ctx))
 	defer process.Kill()
@@ -75,7 +76,7 @@ func TestCopiesAFileThroughKafka(t *testing.T) {
 	require.Contains(t, call("GET", "/connector-plugins/JsonConverter/config", nil), "decimal.format")
 	require.NoError(t, os.WriteFile("in.txt", []byte("one\ntwo\nthr"), 0o600))
 	call("PUT", "/connectors/in/config", map[string]string{
-		"connector.class": "LineSource", "file": "in.txt", "topic": "lines", "value.converter": "io.confluent.connect.avro.AvroConverter",
+		"connector.class": "LineSource", "file": "in.txt", "topic": "lines",
 		"transforms": "wrap", "transforms.wrap.type": "org.apache.kafka.connect.transforms.HoistField$Value", "transforms.wrap.field": "line",
 	})
 	await(`"position":8`, func() string { return call("GET", "/connectors/in/offsets", nil) })
