@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
@@ -10,6 +11,11 @@ import (
 type Place struct {
 	Run int64 `bson:"run" json:"run,string"`
 	Seq int64 `bson:"seq" json:"sequence"`
+}
+
+// Compare orders places.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(cmp.Compare(p.Run, other.Run), cmp.Compare(p.Seq, other.Seq))
 }
 
 // Position is all that a source needs to go on from the end of a frame. It is
@@ -38,6 +44,10 @@ const (
 	StartAdopt Start = "adopt"
 	// StartResume goes on from its parent.
 	StartResume Start = "resume"
+	// StartRewind goes on from a sink's checkpoint, which is its parent.
+	StartRewind Start = "rewind"
+	// StartRepair has no parent and no copy. Changes before it are lost to the stream.
+	StartRepair Start = "repair"
 )
 
 // Mark is the body of Open, Close and Watermark: where the source stands, and
@@ -53,7 +63,13 @@ type Mark struct {
 	Origin     mongodb.Identity `bson:"origin" json:"origin"`
 	Patterns   mongodb.Patterns `bson:"patterns" json:"namespaces"`
 	Vitals     Vitals           `bson:"vitals" json:"vitals"`
-	// Copy is nil when no collection waits to be copied.
+	// Quarantined are namespaces that an operator has taken out of the stream for now.
+	Quarantined []string `bson:"quarantined,omitempty" json:"quarantined,omitempty"`
+	// Request is the id of the last request that the source took up.
+	Request string `bson:"request,omitempty" json:"request,omitempty"`
+	// Verify is nil unless a verification is being sent.
+	Verify *CopyProgress `bson:"verify,omitempty" json:"verify,omitempty"`
+	// Copy is nil when no collection waits to be copied or repaired.
 	Copy *CopyProgress `bson:"copy,omitempty" json:"copy,omitempty"`
 	// Caveats name what the run cannot promise, in words for the operator.
 	Caveats []string `bson:"caveats,omitempty" json:"caveats,omitempty"`

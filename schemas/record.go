@@ -35,6 +35,11 @@ const (
 	Range     // mongodb.Range, then the documents in it
 	CopyEnd   // mongodb.Spec: the collection is whole, and has these indexes
 
+	VerifyBegin // Verification
+	Digest      // digest.Digest of a range, to compare with DR's
+	Check       // mongodb.Spec to compare with DR's; follows a collection's digests
+	VerifyEnd   // Verification
+
 	Open         // Mark; on every partition, before a run's other records
 	Close        // Mark; ends a frame
 	Watermark    // Mark; on every partition, between frames
@@ -50,6 +55,9 @@ func (k Kind) IsWrite() bool { return k >= Insert && k <= Delete }
 // IsDDL reports whether the record is a change to the catalog that PROD made.
 func (k Kind) IsDDL() bool { return k >= Create && k <= DropDatabase }
 
+// IsVerification reports whether the record asks for a comparison.
+func (k Kind) IsVerification() bool { return k >= VerifyBegin && k <= VerifyEnd }
+
 // Record is one record of the stream.
 type Record struct {
 	Kind Kind
@@ -60,6 +68,9 @@ type Record struct {
 	Key       bson.Raw
 	Body      []byte
 }
+
+// Place is the record's place in the total order.
+func (r *Record) Place() Place { return Place{Run: r.Run, Seq: r.Seq} }
 
 // Size is about the number of bytes that the record holds.
 func (r *Record) Size() int { return len(r.Key) + len(r.Body) + 64 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
@@ -15,8 +16,6 @@ type Progress struct {
 	Checkpoint
 	// Writes counts the changes to documents that this task has applied.
 	Writes int64 `json:"writes"`
-	// IndexBuilds is the number of index builds that are under way.
-	IndexBuilds int `json:"index_builds"`
 }
 
 // applier writes batches to DR.
@@ -27,16 +26,21 @@ type applier struct {
 	builds  *builds
 	planner planner
 	writes  int64
+	// quarantine are the names whose records are passed over.
+	quarantine []string
+	// delay is how far to stay behind PROD, and until, if set, is where to stop.
+	delay time.Duration
+	until mongodb.Time
 }
 
 // apply claims the checkpoint when the first batch shows that the stream is one
 // to follow, so that a sink that points at the wrong place writes nothing.
-func apply(ctx context.Context, task *connect.Task, client *mongodb.Client, seen Checkpoint, batches <-chan batch) error {
+func (r *runner) apply(ctx context.Context, seen Checkpoint, batches <-chan batch) error {
 	var a *applier
 	for b := range batches {
 		if a == nil {
 			var err error
-			if a, err = newApplier(ctx, task, client, seen); err != nil {
+			if a, err = r.newApplier(ctx, seen); err != nil {
 				return err
 			}
 			defer a.close()
@@ -48,13 +52,16 @@ func apply(ctx context.Context, task *connect.Task, client *mongodb.Client, seen
 	return nil
 }
 
-func newApplier(ctx context.Context, task *connect.Task, client *mongodb.Client, seen Checkpoint) (*applier, error) {
-	pairs := databaseMap.Get(task.Config)
-	mapping, err := parseMapping(pairs)
+func (r *runner) newApplier(ctx context.Context, seen Checkpoint) (*applier, error) {
+	task, client := r.task, r.client
+	mapping, err := parseMapping(DatabaseMap.Get(task.Config))
 	if err != nil {
 		return nil, err
 	}
-	a := &applier{task: task, mapping: mapping}
+	a := &applier{task: task, mapping: mapping, quarantine: Quarantined.Get(task.Config), until: r.until}
+	if !r.finishing {
+		a.delay = Delay.Get(task.Config)
+	}
 	if a.planner.keepsEmptyTimestamps, err = keepsEmptyTimestamps(ctx, client); err != nil {
 		return nil, err
 	}
@@ -62,15 +69,28 @@ func newApplier(ctx context.Context, task *connect.Task, client *mongodb.Client,
 		return nil, err
 	}
 	a.builds = newBuilds(ctx, client)
+	if err := a.resume(ctx); err != nil {
+		a.close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// resume holds the catalog against the configuration, and takes up unfinished work.
+func (a *applier) resume(ctx context.Context) error {
 	for ns, entry := range a.catalog.byName {
-		if target, err := mapping.onDR(ns); err != nil || target != entry.Target {
-			a.close()
-			return nil, stop("sink.mapping_changed", fmt.Sprintf("%q is %q on DR, which is not what %s now says", ns, entry.Target, databaseMap.Name()),
+		if target, err := a.mapping.onDR(ns); err != nil || target != entry.Target {
+			return stop("sink.mapping_changed", fmt.Sprintf("%q is %q on DR, which is not what %s now says", ns, entry.Target, DatabaseMap.Name()),
 				"put the earlier pair back")
+		}
+		if a.quarantined(ns) {
+			if err := a.lose(ns); err != nil {
+				return err
+			}
 		}
 		a.builds.start(entry, entry.Building)
 	}
-	return a, nil
+	return a.stopExpiry(ctx)
 }
 
 func (a *applier) close() {
@@ -87,30 +107,113 @@ type span struct {
 func (s span) records() []schemas.Record { return s.batch.records[s.from:s.to] }
 
 func (a *applier) apply(ctx context.Context, b batch) error {
+	a.builds.lenient = a.repairing()
 	if err := a.builds.collect(a.catalog); err != nil {
 		return err
 	}
+	if err := a.enter(ctx, &b); err != nil {
+		return err
+	}
 	for rest := (span{&b, 0, len(b.records)}); rest.from < rest.to; {
-		part := rest
-		var err error
-		switch ddl := slices.IndexFunc(rest.records(), func(r schemas.Record) bool { return changesCatalog(r.Kind) }); {
-		case ddl == 0:
-			part.to = part.from + 1
-			err = a.applyDDL(ctx, part)
-		case ddl > 0:
-			part.to = part.from + ddl
-			fallthrough
-		default:
-			part, err = a.applyWrites(ctx, part)
+		part, err := a.due(ctx, rest)
+		if err == nil {
+			part, err = a.applyStart(ctx, part)
 		}
 		if err != nil {
 			return err
 		}
-		a.task.Report(&Progress{Checkpoint: a.checkpoint, Writes: a.writes, IndexBuilds: len(a.builds.running)})
-		a.task.Healthy()
+		a.report()
 		rest.from = part.to
 	}
 	return nil
+}
+
+func (a *applier) report() {
+	a.task.Report(&Progress{Checkpoint: a.checkpoint, Writes: a.writes})
+	a.task.Healthy()
+}
+
+// enter does what must come before a batch: take over DR's collections if the
+// sink was told to, and move to where it joins the stream.
+func (a *applier) enter(ctx context.Context, b *batch) error {
+	repair := a.checkpoint.Repair
+	adopting := repair != nil && repair.Adopt || a.checkpoint.Run == 0 && AdoptAt.Get(a.task.Config) != ""
+	if !b.joined && !adopting {
+		return nil
+	}
+	next, err := a.checkpoint, error(nil)
+	if b.records[0].Kind == schemas.Open {
+		if next, err = a.after(span{b, 0, 1}); err != nil {
+			return err
+		}
+	}
+	// A verification that has missed records proves nothing.
+	next.Verifying = nil
+	if adopting {
+		if next.Unverified = true; repair != nil {
+			next.Repair = &Repair{Began: repair.Began}
+		}
+		err = a.adopt(ctx, next.Mark.Patterns)
+	}
+	if err == nil {
+		err = a.commit(ctx, next, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return a.stopExpiry(ctx)
+}
+
+// due gives the start of a span that may be applied now, once there is one.
+func (a *applier) due(ctx context.Context, s span) (span, error) {
+	if a.delay == 0 && a.until == 0 {
+		return s, nil
+	}
+	limit := a.until
+	if a.delay > 0 {
+		// Cluster times count whole seconds.
+		for time.Since(s.records()[0].Time.Wall()) < a.delay+time.Second {
+			a.report()
+			if err := pause(ctx, 250*time.Millisecond); err != nil {
+				return s, err
+			}
+		}
+		limit = mongodb.Time(time.Now().Add(-a.delay).Unix())<<32 - 1
+	}
+	if late := slices.IndexFunc(s.records(), func(r schemas.Record) bool { return r.Time > limit }); late >= 0 {
+		s.to = s.from + late
+	}
+	if s.to == s.from {
+		return s, errFinished
+	}
+	return s, nil
+}
+
+// applyStart applies as much of a span as can be done in one way, and returns that part.
+func (a *applier) applyStart(ctx context.Context, s span) (span, error) {
+	first := s.records()[0].Kind
+	if changesCatalog(first) {
+		s.to = s.from + 1
+		return s, a.applyDDL(ctx, s)
+	}
+	other := slices.IndexFunc(s.records(), func(r schemas.Record) bool {
+		return changesCatalog(r.Kind) || r.Kind != schemas.Close && r.Kind.IsVerification() != first.IsVerification()
+	})
+	if other >= 0 {
+		s.to = s.from + other
+	}
+	if first.IsVerification() {
+		return s, a.applyVerification(ctx, s)
+	}
+	return a.applyWrites(ctx, s)
+}
+
+// verification is the id of the one under way, if any.
+func (a *applier) verification() string {
+	if a.checkpoint.Verifying == nil {
+		return ""
+	}
+	return a.checkpoint.Verifying.ID
 }
 
 func changesCatalog(kind schemas.Kind) bool {
@@ -122,7 +225,7 @@ func (a *applier) after(s span) (next Checkpoint, err error) {
 	next = a.checkpoint
 	all := s.batch.records
 	last := &all[s.to-1]
-	next.Place, next.Time = schemas.Place{Run: last.Run, Seq: last.Seq}, last.Time
+	next.Place, next.Time = last.Place(), max(last.Time, s.batch.end.SkipThrough)
 	if next.Seq >= next.Intent || last.Kind == schemas.Open {
 		next.Intent = 0
 	}
@@ -152,7 +255,7 @@ func (a *applier) commitSpan(ctx context.Context, s span, writes func(context.Co
 
 // owned finds the collection that a record is for.
 func (a *applier) owned(ns mongodb.Namespace) (*collection, error) {
-	if entry := a.catalog.byName[ns]; entry != nil && !entry.isView() {
+	if entry := a.catalog.byName[ns]; entry != nil && !entry.View {
 		return entry, nil
 	}
 	return nil, diverged(ns, "the sink has no copy of this collection", nil)

@@ -22,6 +22,8 @@ type builds struct {
 	slots   chan struct{}
 	workers sync.WaitGroup
 	running []*build
+	// lenient lets a build fail: during a repair, the next verification finds that.
+	lenient bool
 }
 
 type build struct {
@@ -48,11 +50,7 @@ func (b *builds) start(entry *collection, indexes []bson.Raw) <-chan struct{} {
 	if len(indexes) == 0 {
 		return nil
 	}
-	specs := make(bson.A, len(indexes))
-	for i, index := range indexes {
-		specs[i] = entry.standbyIndex(index)
-	}
-	database, command := entry.Target.Database(), entry.command("createIndexes", bson.E{Key: "indexes", Value: specs}, mongodb.Majority())
+	database, command := entry.Target.Database(), append(entry.createIndexes(indexes), mongodb.Majority())
 	ctx, cancel := context.WithCancel(b.ctx)
 	job := &build{entry: entry, indexes: slices.Clone(indexes), cancel: cancel, done: make(chan struct{})}
 	b.running = append(b.running, job)
@@ -80,7 +78,7 @@ func (b *builds) collect(catalog *catalog) error {
 			running = append(running, job)
 			continue
 		}
-		if job.err != nil {
+		if job.err != nil && (!b.lenient || !mongodb.Refused(job.err)) {
 			return explainDDL(job.entry.ID.Namespace, job.err)
 		}
 		for _, index := range job.indexes {

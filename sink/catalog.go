@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -18,10 +19,19 @@ type collection struct {
 	// UUID, so that none can land in another collection of the same name.
 	Target   mongodb.Namespace `bson:"target"`
 	UUID     mongodb.UUID      `bson:"uuid,omitempty"`
+	View     bool              `bson:"view,omitempty"`
 	Capped   bool              `bson:"capped,omitempty"`
 	Collated bool              `bson:"collated,omitempty"`
 	// Copying says that documents are still to come.
 	Copying bool `bson:"copying,omitempty"`
+	// Lost says that it has missed changes. It may not exist on DR at all.
+	Lost bool `bson:"lost,omitempty"`
+	// Seen is the last verification during which PROD was known to have it.
+	Seen string `bson:"seen,omitempty"`
+	// Expired says that it was adopted with a TTL, so DR may have expired documents
+	// by itself. Expiring says that it still does.
+	Expired  bool `bson:"expired,omitempty"`
+	Expiring bool `bson:"expiring,omitempty"`
 	// Parked is the TTL that promotion restores.
 	Parked []parkedTTL `bson:"parked,omitempty"`
 	// Building are indexes, as PROD has them, that may not be complete on DR.
@@ -34,7 +44,11 @@ type collectionID struct {
 	Namespace mongodb.Namespace `bson:"ns"`
 }
 
-func (c *collection) isView() bool { return c.UUID.IsZero() }
+func newCollection(target mongodb.Namespace, id mongodb.UUID, spec mongodb.Spec) *collection {
+	entry := &collection{Target: target, UUID: id, View: spec.IsView(), Capped: spec.IsCapped(), Collated: spec.Has("collation")}
+	entry.park("", spec.Options.Lookup(ttlField))
+	return entry
+}
 
 // direct reports whether the server refuses writes to it inside a transaction.
 func (c *collection) direct() bool { return c.Capped || c.Target.IsScripts() }
@@ -53,14 +67,20 @@ type catalog struct {
 	changed map[mongodb.Namespace]bool
 }
 
+func storedCatalog(client *mongodb.Client) *mongo.Collection {
+	return client.Database(mongodb.StateDatabase).Collection("collections")
+}
+
 func loadCatalog(ctx context.Context, client *mongodb.Client, stream string) (*catalog, error) {
 	c := &catalog{
-		stream: stream, stored: client.Database(mongodb.StateDatabase).Collection("collections"),
+		stream: stream, stored: storedCatalog(client),
 		byName: map[mongodb.Namespace]*collection{}, changed: map[mongodb.Namespace]bool{},
 	}
 	// A transaction that spans shards cannot make a collection.
-	if err := c.stored.Database().CreateCollection(ctx, c.stored.Name()); err != nil && !mongodb.HasCode(err, mongodb.CodeNamespaceExists) {
-		return nil, fmt.Errorf("make the sink's catalog: %w", err)
+	for _, name := range []string{c.stored.Name(), differences(client).Name()} {
+		if err := c.stored.Database().CreateCollection(ctx, name); err != nil && !mongodb.HasCode(err, mongodb.CodeNamespaceExists) {
+			return nil, fmt.Errorf("make the sink's catalog: %w", err)
+		}
 	}
 	var all []*collection
 	cursor, err := c.stored.Find(ctx, bson.D{{Key: "_id.stream", Value: stream}})
@@ -104,6 +124,18 @@ func (c *catalog) save(ctx context.Context) error {
 	}
 	_, err := c.stored.BulkWrite(ctx, writes, options.BulkWrite().SetOrdered(false))
 	return err
+}
+
+// summary gives what the checkpoint shows of the catalog.
+func (c *catalog) summary() (lost []mongodb.Namespace, building int) {
+	const mostShown = 100
+	for ns, entry := range c.byName {
+		if building += len(entry.Building); entry.Lost {
+			lost = append(lost, ns.Visible())
+		}
+	}
+	slices.Sort(lost)
+	return lost[:min(len(lost), mostShown)], building
 }
 
 func (c *catalog) saved() { clear(c.changed) }

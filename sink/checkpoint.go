@@ -1,9 +1,6 @@
 package sink
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -40,6 +37,18 @@ type Checkpoint struct {
 	// a transaction, and so may be partly done.
 	Intent int64 `bson:"intent,omitempty" json:"-"`
 
+	// IndexBuilds is the number of index builds that are under way.
+	IndexBuilds int `bson:"indexBuilds,omitempty" json:"index_builds"`
+	// Unprotected are the first of the namespaces that have missed changes.
+	Unprotected []mongodb.Namespace `bson:"unprotected,omitempty" json:"unprotected,omitempty"`
+	// Unverified says that DR's data was adopted, and has not been proved equal since.
+	Unverified bool `bson:"unverified,omitempty" json:"unverified,omitempty"`
+	// Verified is the last verification that ended, and Verifying one that has not.
+	Verified  *Verification `bson:"verified,omitempty" json:"verified,omitempty"`
+	Verifying *Verification `bson:"verifying,omitempty" json:"verifying,omitempty"`
+	Repair    *Repair       `bson:"repair,omitempty" json:"repair,omitempty"`
+	Promoted  *Promotion    `bson:"promoted,omitempty" json:"promoted,omitempty"`
+
 	Written time.Time `bson:"written" json:"written_at"`
 }
 
@@ -50,28 +59,10 @@ type Cursor struct {
 	TopicID       string `bson:"topicId" json:"-"`
 	// Offsets has one entry for each partition, at or before its first record after Place.
 	Offsets []int64 `bson:"offsets" json:"offsets"`
+	// SkipThrough, if set, is a cluster time up to which DR has the changes already.
+	SkipThrough mongodb.Time `bson:"skipThrough,omitempty" json:"-"`
 }
 
 func checkpoints(client *mongodb.Client) *mongo.Collection {
 	return client.Database(mongodb.StateDatabase).Collection("checkpoints")
-}
-
-// ReadCheckpoint reads a stream's checkpoint. Its Run is zero if the sink has not begun.
-func ReadCheckpoint(ctx context.Context, client *mongodb.Client, stream string) (Checkpoint, error) {
-	checkpoint := Checkpoint{Stream: stream}
-	raw, err := checkpoints(client).FindOne(ctx, bson.D{{Key: "_id", Value: stream}}).Raw()
-	if errors.Is(err, mongo.ErrNoDocuments) {
-		return checkpoint, nil
-	}
-	if err != nil {
-		return checkpoint, fmt.Errorf("read the checkpoint: %w", err)
-	}
-	if version, _ := raw.Lookup("version").AsInt64OK(); version > checkpointVersion {
-		return checkpoint, tooNew("the checkpoint on DR")
-	}
-	if err := bson.Unmarshal(raw, &checkpoint); err != nil {
-		return checkpoint, stop("sink.checkpoint_damaged", "the checkpoint on DR cannot be read: "+err.Error(),
-			"delete it from "+mongodb.StateDatabase+".checkpoints, then "+repairRemedy)
-	}
-	return checkpoint, nil
 }

@@ -29,8 +29,8 @@ func (a *applier) create(ctx context.Context, ns mongodb.Namespace, spec mongodb
 	if err != nil {
 		return err
 	}
-	entry := &collection{Target: target, UUID: there.UUID, Capped: spec.IsCapped(), Collated: spec.Has("collation"), Copying: copying}
-	entry.park("", spec.Options.Lookup(ttlField))
+	entry := newCollection(target, there.UUID, spec)
+	entry.Copying, entry.Seen = copying, a.verification()
 	a.catalog.put(ns, entry)
 	if target.IsBuckets() {
 		// The server adds an index by itself. If PROD has it, the stream will say so.
@@ -65,7 +65,7 @@ func (a *applier) drop(ctx context.Context, ns mongodb.Namespace) error {
 	}
 	a.builds.abandon(entry)
 	there, found, err := a.client.Lookup(ctx, entry.Target)
-	if err == nil && found && there.UUID == entry.UUID {
+	if err == nil && found && there.UUID == entry.UUID && (entry.View || !entry.UUID.IsZero()) {
 		err = a.dropOnDR(ctx, entry.Target, entry.UUID)
 	}
 	a.catalog.remove(ns)
@@ -134,7 +134,7 @@ func (a *applier) rename(ctx context.Context, record *schemas.Record) error {
 		err = a.run(ctx, "admin", command)
 	}
 	a.catalog.remove(record.Namespace)
-	entry.Target = target
+	entry.Target, entry.Seen = target, a.verification()
 	a.catalog.put(renaming.To, entry)
 	return err
 }

@@ -20,17 +20,25 @@ import (
 // ClassName is the sink's connector.class.
 const ClassName = "lifeboat.SinkConnector"
 
-// URI is the key that names the standby.
-var URI = config.Password("connection.uri").Required().Check(mongodb.CheckURI).
-	Doc("DR's connection string: a replica set or a sharded cluster.")
+// The keys that other packages read.
+var (
+	URI = config.Password("connection.uri").Required().Check(mongodb.CheckURI).
+		Doc("DR's connection string: a replica set or a sharded cluster.")
+	AdoptAt = config.String("adopt.at").Check(mongodb.CheckTime).
+		Doc("DR is a backup of PROD at this cluster time: take over its collections and follow from there. It applies only while the sink has no checkpoint.")
+	Delay = config.Millis("delay.ms").Default(0).Min(0).
+		Doc("Keep DR this far behind PROD, so that a mistake there can be outrun. Kafka DR must retain records for longer.")
+	Quarantined = config.List("namespaces.quarantined").Check(mongodb.CheckNames).
+			Doc("Collections, by exact name, whose changes are passed over and which are shown as unprotected. `lifeboat quarantine` sets it.")
+	DatabaseMap = config.List("database.map").Check(func(pairs []string) error { _, err := parseMapping(pairs); return err }).
+			Doc("Databases that have another name on DR, as `prod:dr` pairs. A database's name cannot change once it is on DR.")
+)
 
 var (
 	topics = config.List("topics").Required().Check(checkTopics).
 		Doc("The stream's topic. A sink follows one stream.")
 	overwrite = config.Bool("overwrite.existing").Default(false).
 			Doc("Drop a collection or view on DR that lifeboat did not make, when PROD has one of that name. Otherwise the sink stops.")
-	databaseMap = config.List("database.map").Check(func(pairs []string) error { _, err := parseMapping(pairs); return err }).
-			Doc("Databases that have another name on DR, as `prod:dr` pairs. A database's name cannot change once it is on DR.")
 )
 
 // Connector is the sink.
@@ -40,7 +48,7 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: ClassName, Type: connect.Sink, Role: connect.RoleSink,
-		Keys: []config.Definition{URI, topics, overwrite, databaseMap},
+		Keys: []config.Definition{URI, topics, overwrite, DatabaseMap, AdoptAt, Delay, Quarantined},
 	}
 }
 
@@ -49,7 +57,7 @@ func (Connector) TaskCount(config.Values) int { return 1 }
 
 // Run implements connect.Connector.
 func (Connector) Run(ctx context.Context, task *connect.Task) error {
-	err := run(ctx, task)
+	err := (&runner{task: task}).run(ctx)
 	if !fault.Is(err) && mongodb.HasCode(err, mongodb.CodeUnauthorized) {
 		return &connect.Error{
 			Code: "sink.unauthorized", Msg: "DR refuses the sink's user", Err: err,

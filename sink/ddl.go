@@ -15,17 +15,30 @@ import (
 // repeat, and the checkpoint.
 func (a *applier) applyDDL(ctx context.Context, s span) error {
 	record := &s.records()[0]
-	err := a.checkVacant(ctx, record)
-	if err == nil {
-		_, err = a.intend(ctx, record.Seq)
-	}
-	if err == nil {
-		err = a.runDDL(ctx, record)
-	}
-	if err != nil {
-		return explainDDL(record.Namespace, err)
+	if err := a.changeCatalog(ctx, record); err != nil {
+		if !a.repairing() || !mongodb.Refused(err) || mongodb.HasCode(err, mongodb.CodeUnauthorized) || record.Kind == schemas.CopyBegin {
+			return explainDDL(record.Namespace, err)
+		}
+		if err := a.lose(record.Namespace); err != nil {
+			return err
+		}
 	}
 	return a.commitSpan(ctx, s, nil)
+}
+
+func (a *applier) changeCatalog(ctx context.Context, record *schemas.Record) error {
+	if !a.quarantined(record.Namespace) {
+		if err := a.checkVacant(ctx, record); err != nil {
+			return err
+		}
+	}
+	if _, err := a.intend(ctx, record.Seq); err != nil {
+		return err
+	}
+	if passed, err := a.passOverDDL(ctx, record); passed || err != nil {
+		return err
+	}
+	return a.runDDL(ctx, record)
 }
 
 func explainDDL(ns mongodb.Namespace, err error) error {
@@ -54,11 +67,11 @@ func (a *applier) checkVacant(ctx context.Context, record *schemas.Record) error
 		return nil
 	}
 	target, err := a.mapping.onDR(ns)
-	if err != nil || a.checkpoint.Intent == record.Seq || overwrite.Get(a.task.Config) {
+	if err != nil || a.checkpoint.Intent == record.Seq || overwrite.Get(a.task.Config) || a.quarantined(ns) {
 		return err
 	}
 	there, found, err := a.occupant(ctx, target)
-	if entry := a.catalog.byName[ns]; found && (entry == nil || entry.UUID != there.UUID) {
+	if entry := a.catalog.byName[ns]; found && (entry == nil || entry.UUID != there.UUID && (!a.repairing() || entry.UUID.IsZero())) {
 		return collectionExists(target.Visible())
 	}
 	return err
@@ -78,7 +91,7 @@ func (a *applier) runDDL(ctx context.Context, record *schemas.Record) error {
 	switch record.Kind {
 	case schemas.Drop:
 		if ns.IsViewList() {
-			return a.dropAll(ctx, ns.Database(), (*collection).isView)
+			return a.dropAll(ctx, ns.Database(), func(c *collection) bool { return c.View })
 		}
 		return a.drop(ctx, ns)
 	case schemas.DropDatabase:

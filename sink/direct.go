@@ -31,13 +31,19 @@ func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
 	}
 	commands, writes, err := a.planner.plan(direct, ordered, func(ns mongodb.Namespace) (*collection, bool, error) {
 		entry := a.catalog.byName[ns]
-		return entry, entry.Copying || again, nil
+		return entry, entry.Copying || again || a.repairing(), nil
 	})
 	if err == nil {
 		err = runAll(ctx, a.client, commands)
 	}
 	if failure, ok := errors.AsType[*writeFailure](err); ok {
-		return s, failure.explain()
+		if !a.repairing() {
+			return s, failure.explain()
+		}
+		if err := a.overcome(ctx, failure); err != nil {
+			return s, err
+		}
+		return a.applyDirect(ctx, s)
 	}
 	a.writes += writes
 	return s, err
@@ -54,7 +60,7 @@ func (a *applier) directRecords(s span) (span, []schemas.Record) {
 		if i > 0 && s.batch.records[s.from+i-1].Seq == a.checkpoint.Intent {
 			return span{s.batch, s.from, s.from + i}, direct
 		}
-		if entry := a.catalog.byName[record.Namespace]; entry == nil || !entry.direct() || !record.Kind.IsWrite() {
+		if entry := a.catalog.byName[record.Namespace]; entry == nil || entry.Lost || !entry.direct() || !record.Kind.IsWrite() {
 			continue
 		}
 		id := document{record.Namespace, string(record.Key)}

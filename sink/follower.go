@@ -1,8 +1,8 @@
 package sink
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +28,8 @@ type batch struct {
 	end Cursor
 	// cut says that more of the last record's frame follows.
 	cut bool
+	// joined says that the batch is one Open, which does not go on from the checkpoint.
+	joined bool
 }
 
 // follower cuts the merged stream into batches, and follows it from run to run.
@@ -52,16 +54,27 @@ type follower struct {
 	closed   int64
 	// intent is a record that the first batch must reach, to redo work that was cut short.
 	intent int64
+	joined bool
+	// skipThrough is a cluster time up to which DR has the changes already.
+	skipThrough mongodb.Time
+	// stopAt, if set, are the offsets at which to end.
+	stopAt []int64
 }
 
 func (f *follower) run(ctx context.Context) error {
 	defer close(f.batches)
 	silence := time.NewTimer(silentAfter)
 	defer silence.Stop()
+	if err := f.flush(ctx); err != nil {
+		return err
+	}
 	for {
 		if err := f.drain(ctx); err != nil {
 			// What is whole is good, whatever follows it.
-			return errors.Join(f.flush(ctx), err)
+			return cmp.Or(f.flush(ctx), err)
+		}
+		if f.stopAt != nil && f.merger.exhausted(f.stopAt) {
+			return cmp.Or(f.flush(ctx), errFinished)
 		}
 		var out chan batch
 		if f.ready() {
@@ -126,6 +139,11 @@ func (f *follower) add(ctx context.Context, record *schemas.Record) error {
 	if record.Kind == schemas.Unknown {
 		return tooNew("a record of the stream")
 	}
+	if record.Kind == schemas.Close && record.Time >= f.skipThrough {
+		f.skipThrough = 0
+	} else if record.Kind != schemas.Close && record.Time <= f.skipThrough {
+		return nil
+	}
 	f.records, f.bytes = append(f.records, *record), f.bytes+record.Size()
 	switch {
 	case record.Kind == schemas.Close, record.Seq < f.closed && f.bytes >= batchBytes:
@@ -139,6 +157,7 @@ func (f *follower) add(ctx context.Context, record *schemas.Record) error {
 
 func (f *follower) markWhole() {
 	f.whole, f.wholeBytes, f.end = len(f.records), f.bytes, f.merger.cursor()
+	f.end.SkipThrough = f.skipThrough
 }
 
 func (f *follower) dropOpenFrame() {
@@ -152,12 +171,20 @@ func (f *follower) open(ctx context.Context, record schemas.Record) error {
 	if err != nil {
 		return err
 	}
-	if err := f.check(&mark); err != nil {
+	if err := cmp.Or(f.checkOrigin(&mark), f.checkParent(&mark)); err != nil {
 		return err
 	}
 	if err := f.flush(ctx); err != nil {
 		return err
 	}
+	if err := f.enter(ctx, record, &mark); err != nil {
+		return err
+	}
+	return f.flush(ctx)
+}
+
+// enter goes on from a marker.
+func (f *follower) enter(ctx context.Context, record schemas.Record, mark *schemas.Mark) error {
 	f.dropOpenFrame()
 	f.skimming, f.closed, f.intent = false, 0, 0
 	f.merger.place, f.merger.trimmed = mark.Position.Place, ""
@@ -170,20 +197,31 @@ func (f *follower) open(ctx context.Context, record schemas.Record) error {
 	}
 	f.records = append(f.records, record)
 	f.markWhole()
-	return f.flush(ctx)
+	return nil
 }
 
-func (f *follower) check(mark *schemas.Mark) error {
-	at := f.end.Place
-	switch {
-	case mark.Origin.Same(f.standby):
-		return stop("sink.same_cluster", "the sink's connection.uri leads to the cluster that the stream comes from",
-			"point it at DR; if this is DR and it only has the same host names as PROD, grant both users clusterMonitor, which lets lifeboat tell them apart")
-	case mark.Start == schemas.StartResume && mark.Parent == at, mark.Start == schemas.StartCopy && at.Run == 0:
+func (f *follower) checkOrigin(mark *schemas.Mark) error {
+	if !mark.Origin.Same(f.standby) {
 		return nil
-	case mark.Start != schemas.StartResume && at.Run != 0:
+	}
+	return stop("sink.same_cluster", "the sink's connection.uri leads to the cluster that the stream comes from",
+		"point it at DR; if this is DR and it only has the same host names as PROD, grant both users clusterMonitor, which lets lifeboat tell them apart")
+}
+
+func (f *follower) checkParent(mark *schemas.Mark) error {
+	at := f.end.Place
+	orphan := mark.Parent == schemas.Place{}
+	switch {
+	case !orphan && mark.Parent == at, mark.Start == schemas.StartCopy && at.Run == 0:
+		return nil
+	case mark.Start == schemas.StartRepair:
+		return stop("sink.gap", "the source could not resume, and has gone on from a later time", repairRemedy)
+	case orphan && at.Run == 0:
+		return stop("sink.gap", "the stream starts without a copy of PROD's data",
+			"set "+AdoptAt.Name()+" to the cluster time of the backup that DR holds; or "+repairRemedy)
+	case orphan:
 		return stop("sink.fork", "the source has lost its offset and started over", rewindRemedy)
-	case mark.Parent.Run < at.Run || mark.Parent.Run == at.Run && mark.Parent.Seq < at.Seq:
+	case mark.Parent.Compare(at) < 0:
 		return stop("sink.fork", fmt.Sprintf("run %d goes on from record %d of run %d, but DR has reached record %d of run %d: Kafka lost acknowledged records, or a mirror copied aborted ones",
 			mark.Position.Run, mark.Parent.Seq, mark.Parent.Run, at.Seq, at.Run), rewindRemedy)
 	}
@@ -193,13 +231,13 @@ func (f *follower) check(mark *schemas.Mark) error {
 func (f *follower) ready() bool { return f.whole > 0 && f.end.Seq >= f.intent }
 
 func (f *follower) batch() batch {
-	return batch{records: f.records[:f.whole], end: f.end, cut: f.end.Seq < f.closed}
+	return batch{records: f.records[:f.whole], end: f.end, cut: f.end.Seq < f.closed, joined: f.joined}
 }
 
 // sent starts a new slice, since the applier now holds the old one.
 func (f *follower) sent() {
 	f.records = slices.Grow(slices.Clone(f.records[f.whole:]), f.whole)
-	f.whole, f.wholeBytes, f.bytes = 0, 0, f.bytes-f.wholeBytes
+	f.whole, f.wholeBytes, f.bytes, f.joined = 0, 0, f.bytes-f.wholeBytes, false
 }
 
 func (f *follower) flush(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -49,11 +50,30 @@ func (m *merger) seek(ctx context.Context, from Cursor) error {
 			offset = start
 		}
 		positions = append(positions, kafka.Position{Partition: p, Offset: offset, TopicID: m.topic.ID})
-		m.partitions = append(m.partitions, &partition{Partition: p, afterRecords: offset, end: -1})
+		m.partitions = append(m.partitions, &partition{Partition: p, afterRecords: offset})
 	}
 	reader, err := m.site.Kafka.NewReader(ctx, positions)
 	m.reader = reader
 	return err
+}
+
+// ends gives each partition's high watermark.
+func (m *merger) ends(ctx context.Context) ([]int64, error) {
+	ends := make([]int64, m.topic.Partitions)
+	for index := range ends {
+		var err error
+		if _, ends[index], err = m.site.Kafka.Bounds(ctx, kafka.Partition{Topic: m.topic.Name, Index: int32(index)}); err != nil {
+			return nil, err
+		}
+	}
+	return ends, nil
+}
+
+// exhausted reports whether next waits only for records at or past these offsets.
+func (m *merger) exhausted(ends []int64) bool {
+	return !slices.ContainsFunc(m.partitions, func(p *partition) bool {
+		return !p.hasHead && int(p.Index) < len(ends) && p.offset() < ends[p.Index]
+	})
 }
 
 func (m *merger) close() {
@@ -112,7 +132,7 @@ func (m *merger) skipRepeats(ctx context.Context, p *partition) (bool, error) {
 		if ok, err := p.peek(ctx, m.reader, m.codec); !ok {
 			return false, err
 		}
-		if p.head.Run > m.place.Run || p.head.Run == m.place.Run && p.head.Seq > m.place.Seq {
+		if p.head.Place().Compare(m.place) > 0 {
 			return true, nil
 		}
 		p.pop()

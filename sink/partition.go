@@ -59,8 +59,6 @@ type partition struct {
 	afterRecords int64
 	head         schemas.Record
 	hasHead      bool
-	// end is the partition's last stable offset, or -1 before the first fetch.
-	end int64
 }
 
 // offset is where to read again to get the records that are not yet popped.
@@ -81,7 +79,7 @@ func (p *partition) peek(ctx context.Context, reader *kafka.Reader, codec *decod
 		if !ok || err != nil {
 			return false, err
 		}
-		p.records, p.afterRecords, p.end = fetched.Records, fetched.Next, fetched.End
+		p.records, p.afterRecords = fetched.Records, fetched.Next
 	}
 	err := codec.decode(ctx, p.records[0].Value, &p.head)
 	if errors.Is(err, schemas.ErrMalformed) {

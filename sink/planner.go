@@ -122,8 +122,8 @@ func (p *planner) command(l *lane, shape shape, size int) *command {
 	if n := len(p.spare); n > 0 {
 		buffer, p.spare = p.spare[n-1], p.spare[:n-1]
 	}
-	// DR evicts from a capped collection by itself, ahead of PROD's delete.
-	c := &command{target: l.target, shape: shape, lenient: l.lenient || l.target.Capped && shape == lateDeletes}
+	// DR may have evicted or expired a document by itself, ahead of PROD's delete.
+	c := &command{target: l.target, shape: shape, lenient: l.lenient || (l.target.Capped || l.target.Expired) && (shape == earlyDeletes || shape == lateDeletes)}
 	c.begin(buffer, p.keepsEmptyTimestamps)
 	l.wave[shape] = append(l.wave[shape], c)
 	return c

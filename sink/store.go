@@ -40,13 +40,8 @@ func claim(ctx context.Context, client *mongodb.Client, seen Checkpoint, generat
 	if seen.Generation > generation {
 		return nil, connect.ErrSuperseded
 	}
-	if seen.Session != nil {
-		// A killed sink's open transaction would hold its locks for a minute. If
-		// DR refuses this, the claim waits for that.
-		_, err := client.Run(ctx, "admin", bson.D{{Key: "killSessions", Value: bson.A{seen.Session}}})
-		if err != nil && !mongodb.Refused(err) {
-			return nil, fmt.Errorf("end the last sink's session: %w", err)
-		}
+	if err := endSession(ctx, client, &seen); err != nil {
+		return nil, err
 	}
 	session, err := client.StartSession()
 	if err != nil {
@@ -63,6 +58,19 @@ func claim(ctx context.Context, client *mongodb.Client, seen Checkpoint, generat
 		return nil, err
 	}
 	return s, nil
+}
+
+// endSession frees the locks of a killed sink's open transaction, which would
+// hold them for a minute. If DR refuses, the next write waits for that.
+func endSession(ctx context.Context, client *mongodb.Client, seen *Checkpoint) error {
+	if seen.Session == nil {
+		return nil
+	}
+	_, err := client.Run(ctx, "admin", bson.D{{Key: "killSessions", Value: bson.A{seen.Session}}})
+	if err != nil && !mongodb.Refused(err) {
+		return fmt.Errorf("end the last sink's session: %w", err)
+	}
+	return nil
 }
 
 func (s *store) close() {
@@ -85,15 +93,18 @@ func (s *store) write(ctx context.Context, next Checkpoint) (Checkpoint, error) 
 // commit runs one transaction: the checkpoint, the catalog's changes, and the
 // writes, which may be nil. It retries while it only meets other locks.
 func (s *store) commit(ctx context.Context, next Checkpoint, writes func(context.Context) error) error {
-	pause := backoff.NewExponentialBackOff()
-	pause.InitialInterval, pause.Multiplier, pause.MaxInterval = 2*time.Millisecond, 2, time.Second
+	if len(s.catalog.changed) > 0 {
+		next.Unprotected, next.IndexBuilds = s.catalog.summary()
+	}
+	waits := backoff.NewExponentialBackOff()
+	waits.InitialInterval, waits.Multiplier, waits.MaxInterval = 2*time.Millisecond, 2, time.Second
 	written, err := backoff.Retry(ctx, func() (Checkpoint, error) {
 		written, err := s.attempt(mongo.NewSessionContext(ctx, s.session), next, writes)
 		if err != nil && (!mongodb.HasLabel(err, "TransientTransactionError") || mongo.IsNetworkError(err) || mongo.IsTimeout(err)) {
 			err = backoff.Permanent(err)
 		}
 		return written, err
-	}, backoff.WithBackOff(pause), backoff.WithMaxTries(mostConflicts), backoff.WithMaxElapsedTime(slowTransaction))
+	}, backoff.WithBackOff(waits), backoff.WithMaxTries(mostConflicts), backoff.WithMaxElapsedTime(slowTransaction))
 	if err == nil {
 		s.checkpoint = written
 		s.catalog.saved()

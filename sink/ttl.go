@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -29,6 +30,53 @@ func (c *collection) park(index string, seconds bson.RawValue) {
 		seconds.Value = slices.Clone(seconds.Value)
 		c.Parked = append(c.Parked, parkedTTL{index, seconds})
 	}
+}
+
+// setTTL is the command that sets an index's TTL, or with no index the collection's.
+func (c *collection) setTTL(index string, seconds any) bson.D {
+	ttl := bson.E{Key: ttlField, Value: seconds}
+	if index == "" {
+		return c.collMod(ttl)
+	}
+	return c.collMod(bson.E{Key: "index", Value: bson.D{{Key: "name", Value: index}, ttl}})
+}
+
+// describe reads the collection on DR as it will be once it is promoted: with its
+// TTL, and with the indexes that are being built.
+func (c *collection) describe(ctx context.Context, client *mongodb.Client) (spec mongodb.Spec, found bool, err error) {
+	there, found, err := client.Lookup(ctx, c.Target)
+	if spec = there.Spec; !found || there.UUID != c.UUID || c.View {
+		return spec, found && there.UUID == c.UUID, err
+	}
+	if spec.Indexes, err = client.Indexes(ctx, c.Target); err != nil {
+		return spec, false, err
+	}
+	for _, index := range c.Building {
+		spec.Indexes = append(withoutIndex(spec.Indexes, index), index)
+	}
+	for _, ttl := range c.Parked {
+		target := &spec.Options
+		if ttl.Index != "" {
+			at := slices.IndexFunc(spec.Indexes, func(index bson.Raw) bool { return mongodb.IndexName(index) == ttl.Index })
+			if at < 0 {
+				continue
+			}
+			target = &spec.Indexes[at]
+		}
+		if *target, err = bson.Marshal(append(mongodb.Without(*target, ttlField), bson.E{Key: ttlField, Value: ttl.Seconds})); err != nil {
+			return spec, false, err
+		}
+	}
+	return spec, true, nil
+}
+
+// createIndexes is the command that builds indexes of PROD's.
+func (c *collection) createIndexes(indexes []bson.Raw) bson.D {
+	specs := make(bson.A, len(indexes))
+	for i, index := range indexes {
+		specs[i] = c.standbyIndex(index)
+	}
+	return c.command("createIndexes", bson.E{Key: "indexes", Value: specs})
 }
 
 // standbyIndex is the specification that builds an index of PROD's on DR.

@@ -39,19 +39,27 @@ func (a *applier) transact(ctx context.Context, s span) error {
 			return a.transactInHalves(ctx, s, err)
 		case !failed:
 			return err
-		case style == singly:
+		case style == singly && !a.repairing():
 			return failure.explain()
+		case style == singly:
+			if err := a.overcome(ctx, failure); err != nil {
+				return err
+			}
+			return a.transact(ctx, s)
 		}
 	}
 }
 
 // transactional is the planner's look-up for all but the direct collections.
 func (a *applier) transactional(ns mongodb.Namespace) (*collection, bool, error) {
+	if skip, err := a.passesOver(ns); skip {
+		return nil, false, err
+	}
 	entry, err := a.owned(ns)
 	if err != nil || entry.direct() {
 		return nil, false, err
 	}
-	return entry, entry.Copying, nil
+	return entry, entry.Copying || a.repairing(), nil
 }
 
 func tooLarge(err error) bool {

@@ -84,10 +84,7 @@ func (c *capture) open(ctx context.Context) error {
 		return err
 	}
 	c.watermarkDue = true
-	if err := c.frames.open(ctx, c.mark); err != nil {
-		return err
-	}
-	return c.copier.sendViews(c.frames, c.mark.Position.Time)
+	return c.frames.open(ctx, c.mark)
 }
 
 // stepCopy reads the next round of the copy if none is held. The channel tells
@@ -97,12 +94,15 @@ func (c *capture) stepCopy(ctx context.Context) (<-chan time.Time, error) {
 	if c.torn {
 		return nil, nil
 	}
-	if err := c.copier.read(ctx, c.mark.Position.Time); err != nil {
+	busy := c.scope.busy()
+	if err := c.copier.read(ctx, c.mark.Position.Time, c.frames); err != nil {
 		return nil, err
 	}
 	if err := c.reach(ctx, c.mark.Position.Time); err != nil {
 		return nil, err
 	}
+	// The end of the work is news even if it left no record.
+	c.watermarkDue = c.watermarkDue || busy && !c.scope.busy()
 	return c.copier.due(c.mark.Position.Time), nil
 }
 
@@ -215,7 +215,10 @@ func (c *capture) endFrame(spare *frame) error {
 
 func (c *capture) refreshMark() (err error) {
 	c.mark.Vitals = c.monitor.vitals(c.mark.Position.Time)
-	c.mark.Copy = c.copier.progress()
+	c.mark.Copy, c.mark.Verify = c.copier.progress(), nil
+	if !c.scope.copying() {
+		c.mark.Copy, c.mark.Verify = nil, c.mark.Copy
+	}
 	c.mark.Position.State, err = bson.Marshal(&c.scope.state)
 	return err
 }

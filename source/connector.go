@@ -29,6 +29,12 @@ var (
 		Doc("Databases and collections to replicate, as globs: `shop`, `shop.orders`, `shop.order_*`. Empty means all. Adding one copies just what is new.")
 	Exclude = config.List("namespaces.exclude").Check(mongodb.CheckPatterns).
 		Doc("Globs to leave out, even where `namespaces.include` has them.")
+	Quarantined = config.List("namespaces.quarantined").Check(mongodb.CheckNames).
+			Doc("Collections, by exact name, that are left out for now and shown as unprotected. `lifeboat quarantine` sets it.")
+	StartAt = config.String("start.at").Check(mongodb.CheckTime).
+		Doc("Skip the first copy and send the changes after this cluster time, for a standby that is a restored backup. It applies only while the source has no offset.")
+	StartWithoutCopy = config.Bool("start.without.copy").Default(false).
+				Doc("Skip the first copy and send the changes from now on, for a standby that a repair will fill. It applies only while the source has no offset.")
 )
 
 var (
@@ -36,8 +42,6 @@ var (
 			Doc("The stream's topic. The default is `mongo.<name>.changes`.")
 	partitions = config.Int("topic.partitions").Default(6).Min(1).Max(1000).
 			Doc("Partitions of the topic, if the source makes it.")
-	startAt = config.String("start.at").Check(func(text string) error { _, err := mongodb.ParseTime(text); return err }).
-		Doc("Skip the first copy and send the changes after this cluster time, for a standby that is a restored backup. It applies only while the source has no offset.")
 	copyLanes = config.Int("copy.parallelism").Default(4).Min(1).Max(64).
 			Doc("Collections to read at once during a copy.")
 	copyRate = config.Int("copy.max.bytes.per.second").Default(0).Min(0).
@@ -54,7 +58,7 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: ClassName, Type: connect.Source, Role: connect.RoleSource,
-		Keys:  []config.Definition{URI, topicName, partitions, Include, Exclude, startAt, copyLanes, copyRate, copyFrom},
+		Keys:  []config.Definition{URI, topicName, partitions, Include, Exclude, Quarantined, StartAt, StartWithoutCopy, copyLanes, copyRate, copyFrom},
 		Check: checkTopic,
 	}
 }
@@ -73,6 +77,15 @@ func Topic(values config.Values) string {
 		return topic
 	}
 	return "mongo." + connect.Name.Get(values) + ".changes"
+}
+
+// Patterns are what a source with this configuration replicates.
+func Patterns(values config.Values) mongodb.Patterns {
+	patterns := mongodb.Patterns{Include: Include.Get(values), Exclude: Exclude.Get(values)}
+	for _, name := range Quarantined.Get(values) {
+		patterns.Exclude = append(patterns.Exclude, mongodb.Exactly(name))
+	}
+	return patterns
 }
 
 var legalTopic = regexp.MustCompile(`\A[a-zA-Z0-9._-]{1,249}\z`)

@@ -1,17 +1,18 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
-	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
 const (
@@ -20,6 +21,7 @@ const (
 	// mostFailures is how often in a row a collection may elude its job before
 	// the run starts again and shows why.
 	mostFailures = 50
+	mostUnsure   = 10_000
 )
 
 // copier works through the scope's jobs in rounds. A round reads a piece of
@@ -33,9 +35,8 @@ type copier struct {
 	from      *readpref.ReadPref
 	retention *retention
 
-	// listedAt is a time after the sweep's listing, and views are the views in it.
+	// listedAt is a time after the sweep's listing.
 	listedAt mongodb.Time
-	views    []mongodb.Listed
 
 	held      []*piece
 	heldAt    mongodb.Time
@@ -57,45 +58,6 @@ func newCopier(task *connect.Task, client *mongodb.Client, scope *scope) *copier
 	}
 }
 
-// prepare lists what the sweep has yet to copy.
-func (c *copier) prepare(ctx context.Context) error {
-	if c.scope.Sweep == nil {
-		return nil
-	}
-	listed, err := c.client.List(ctx, c.scope.filter)
-	if err != nil {
-		return err
-	}
-	for _, entry := range listed {
-		switch {
-		case entry.Spec.IsView() && !c.scope.Sweep.ViewsSent && c.scope.isNew(entry.Namespace):
-			c.views = append(c.views, entry)
-		case c.scope.aheadOfSweep(entry.Namespace, entry.UUID):
-			c.scope.waiting = append(c.scope.waiting, waiter{entry.Namespace, entry.UUID})
-		}
-	}
-	slices.SortFunc(c.scope.waiting, func(a, b waiter) int { return a.uuid.Compare(b.uuid) })
-	hello, err := c.client.Hello(ctx)
-	if c.listedAt = hello.Latest(); err != nil || c.scope.Sweep.ViewsSent {
-		return err
-	}
-	return c.estimate(ctx)
-}
-
-// sendViews needs no snapshot: each later event about a view defines it whole.
-func (c *copier) sendViews(frames *framer, at mongodb.Time) error {
-	if c.scope.Sweep == nil {
-		return nil
-	}
-	for _, view := range c.views {
-		if err := frames.describe(schemas.Create, at, view.Namespace, view.Spec); err != nil {
-			return err
-		}
-	}
-	c.views, c.scope.Sweep.ViewsSent = nil, true
-	return nil
-}
-
 // due tells when read has something to do although the stream stays where it is.
 func (c *copier) due(position mongodb.Time) <-chan time.Time {
 	if c.held != nil || len(c.scope.Jobs) == 0 && (c.scope.Sweep == nil || position < c.listedAt) {
@@ -105,19 +67,19 @@ func (c *copier) due(position mongodb.Time) <-chan time.Time {
 }
 
 // read reads the next round, unless one is held or it is too early.
-func (c *copier) read(ctx context.Context, position mongodb.Time) error {
-	if c.held != nil || !c.scope.copying() || time.Now().Before(c.notBefore) {
+func (c *copier) read(ctx context.Context, position mongodb.Time, frames *framer) error {
+	if c.held != nil || !c.scope.busy() || time.Now().Before(c.notBefore) {
 		return nil
 	}
-	if c.scope.Sweep != nil && position >= c.listedAt {
-		c.scope.admit(c.lanes)
+	if err := c.advance(frames, position); err != nil {
+		return err
 	}
-	if !c.retention.allows(ctx, c.scope.Progress.Bytes) {
-		c.notBefore = time.Now().Add(recheck)
-		return nil
-	}
-	for _, j := range c.scope.Jobs[:min(c.lanes, len(c.scope.Jobs))] {
-		c.held = append(c.held, &piece{job: j})
+	// Copies go first, and never share a round with digests, which may be held for longer.
+	copying := c.scope.copying()
+	for _, j := range c.scope.Jobs {
+		if len(c.held) < c.lanes && copying == (j.Purpose != forVerify) {
+			c.held = append(c.held, &piece{job: j, request: c.scope.request})
+		}
 	}
 	if c.held == nil {
 		return nil
@@ -137,15 +99,43 @@ func (c *copier) read(ctx context.Context, position mongodb.Time) error {
 		c.heldAt = max(position, hello.Latest())
 	}
 	budget := roundBytes
-	if c.rate > 0 {
-		budget = int(min(roundBytes, c.rate/4+1))
+	if rate := c.currentRate(); rate > 0 {
+		budget = int(min(roundBytes, rate/4+1))
 	}
 	scan := mongodb.Scan{At: c.heldAt, From: c.from}
 	if err := c.each(func(p *piece) error { return p.scan(ctx, c.client, scan, budget/len(c.held)) }); err != nil {
 		return err
 	}
 	c.notBefore = began
-	return nil
+	if slices.ContainsFunc(c.held, func(p *piece) bool { return p.blurred }) {
+		// What no write touched up to now is the same now as when it was read.
+		hello, err = c.client.Hello(ctx)
+		c.heldAt = max(c.heldAt, hello.Latest())
+		for _, p := range c.held {
+			p.blurred = true
+		}
+	}
+	return err
+}
+
+func (c *copier) currentRate() int64 {
+	if c.scope.sweeping(forVerify) && !c.scope.copying() {
+		return cmp.Or(c.scope.request.Verify.BytesPerSecond, c.rate)
+	}
+	return c.rate
+}
+
+// written notes a write that the stream has passed while a round is held.
+func (c *copier) written(id mongodb.UUID, key bson.Raw) {
+	for _, p := range c.held {
+		if p.blurred && p.job.UUID == id {
+			p.unsure = append(p.unsure, slices.Clone(key))
+			// So many mean that the stream is far behind. It reads again when it has caught up.
+			if len(p.unsure) > mostUnsure {
+				p.spoiled, p.blurred, p.unsure = true, false, nil
+			}
+		}
+	}
 }
 
 // each runs a step on all pieces at once. A collection that moved under its
@@ -194,8 +184,8 @@ func (c *copier) place(ctx context.Context, position mongodb.Time, frames *frame
 			return err
 		}
 	}
-	if c.rate > 0 {
-		c.notBefore = c.notBefore.Add(time.Duration(float64(c.scope.Progress.Bytes-before) / float64(c.rate) * float64(time.Second)))
+	if rate := c.currentRate(); rate > 0 {
+		c.notBefore = c.notBefore.Add(time.Duration(float64(c.scope.Progress.Bytes-before) / float64(rate) * float64(time.Second)))
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -49,6 +50,7 @@ type framer struct {
 	current  *frame
 	// partition is where the last record went.
 	partition int32
+	scratch   []byte
 }
 
 func newFramer(out *publisher, topic kafka.Topic, schemaID uint32, run int64) *framer {
@@ -77,6 +79,20 @@ func (f *framer) describe(kind schemas.Kind, at mongodb.Time, ns mongodb.Namespa
 		f.add(&schemas.Record{Kind: kind, Time: at, Namespace: ns, Body: encoded})
 	}
 	return err
+}
+
+// addRange adds documents that have `size` bytes together.
+func (f *framer) addRange(at mongodb.Time, ns mongodb.Namespace, bounds mongodb.Range, documents []bson.Raw, size int) error {
+	header, err := bson.Marshal(bounds)
+	if err != nil {
+		return err
+	}
+	f.scratch = append(slices.Grow(f.scratch[:0], len(header)+size), header...)
+	for _, document := range documents {
+		f.scratch = append(f.scratch, document...)
+	}
+	f.add(&schemas.Record{Kind: schemas.Range, Time: at, Namespace: ns, Body: f.scratch})
+	return nil
 }
 
 // add gives a record the next sequence number, or several if it must be cut up.

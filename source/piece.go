@@ -12,12 +12,8 @@ import (
 	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
-const (
-	// firstLimit is the documents to ask for before their size is known.
-	firstLimit = 1000
-	// longestResumeKey keeps an offset small.
-	longestResumeKey = 4096
-)
+// longestResumeKey keeps an offset small.
+const longestResumeKey = 4096
 
 var errMoved = errors.New("the collection is no longer under this name")
 
@@ -30,14 +26,17 @@ func moved(err error) bool {
 // piece is what one round reads of one collection.
 type piece struct {
 	job     *job
+	request *Request
 	spoiled bool
 	// spec is read for the first piece and the last.
-	spec *mongodb.Spec
-	// documents follow job.after in _id order, and last says that none follow them.
-	documents []bson.Raw
-	last      bool
+	spec  *mongodb.Spec
+	chunk mongodb.Chunk
 	// whole yields all of a collection that must keep its natural order.
 	whole *mongo.Cursor
+	// blurred says that a digest is not of one instant of the stream, and unsure
+	// collects the keys that were written around it.
+	blurred bool
+	unsure  []bson.Raw
 }
 
 func (p *piece) described() bool { return p.spec != nil }
@@ -53,7 +52,7 @@ func (p *piece) describe(ctx context.Context, client *mongodb.Client) error {
 	if entry.UUID != p.job.UUID {
 		return errMoved
 	}
-	p.spec = &entry.Spec
+	p.spec, p.job.Capped = &entry.Spec, entry.Spec.IsCapped()
 	if p.job.Read {
 		p.spec.Indexes, err = client.Indexes(ctx, p.job.Namespace)
 		return err
@@ -66,33 +65,27 @@ func (p *piece) scan(ctx context.Context, client *mongodb.Client, scan mongodb.S
 	if j.Read {
 		return nil
 	}
-	scan.Namespace, scan.UUID = j.Namespace, j.UUID
-	if !j.Begun && (p.spec.IsCapped() || j.Namespace.IsScripts()) {
-		scan.Natural, scan.OrLater = true, p.spec.IsCapped() && client.WireVersion < mongodb.Wire80
+	scan.Namespace, scan.UUID, scan.OrLater = j.Namespace, j.UUID, j.Capped && client.WireVersion < mongodb.Wire80
+	switch {
+	case j.Purpose == forVerify:
+		// Through mongos, a snapshot can hold a transaction whose events come later.
+		p.blurred = scan.OrLater || client.Sharded
+		if p.request.Verify.Narrow(&scan); scan.Stages != nil {
+			budget = mostHeld
+		}
+	case j.Purpose == forRepair:
+		scan.Range = p.request.Repair[j.Mend].Ranges[j.Range]
+	case j.Capped || j.Namespace.IsScripts():
+		scan.Natural = true
 		p.whole, err = client.Scan(ctx, scan)
 		return err
 	}
-	if j.limit == 0 {
-		j.limit = firstLimit
+	if scan.Limit = j.limit; j.after != nil {
+		scan.Range.After = j.after
 	}
-	scan.Range.After, scan.Limit = j.after, j.limit
-	cursor, err := client.Scan(ctx, scan)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
-	size := 0
-	for size < 2*budget+1 {
-		if !cursor.Next(ctx) {
-			p.last = len(p.documents) < scan.Limit
-			break
-		}
-		// The driver never reuses a reply, so the bytes stay good.
-		p.documents = append(p.documents, cursor.Current)
-		size += len(cursor.Current)
-	}
-	j.limit = max(1, budget*len(p.documents)/max(1, size))
-	return cursor.Err()
+	p.chunk, err = client.ReadChunk(ctx, scan, budget)
+	j.limit = p.chunk.NextLimit
+	return err
 }
 
 // place puts the piece into the frame, and moves its job on.
@@ -102,53 +95,58 @@ func (p *piece) place(ctx context.Context, at mongodb.Time, frames *framer, scop
 	if j.Read {
 		scope.forget(j.UUID)
 		scope.Progress.Collections++
+		if j.Purpose == forVerify {
+			return frames.describe(schemas.Check, at, j.Namespace, p.spec)
+		}
 		return frames.describe(schemas.CopyEnd, at, j.Namespace, p.spec)
 	}
-	if !j.Begun {
-		j.Begun = true
+	if !j.Begun && j.Purpose == forCopy {
 		if err := frames.describe(schemas.CopyBegin, at, j.Namespace, p.spec); err != nil {
 			return err
 		}
 	}
+	j.Begun = true
 	if p.whole != nil {
 		j.Read = true
 		return p.placeWhole(ctx, at, frames, &scope.Progress)
 	}
-	j.Read = p.last
-	return p.placeRanges(at, frames, &scope.Progress)
+	if err := p.placeRanges(at, frames, &scope.Progress); err != nil {
+		return err
+	}
+	if j.Read = p.chunk.Last; j.Read && j.Purpose == forRepair {
+		j.Range, j.after, j.Resume = j.Range+1, nil, nil
+		j.Read = j.Range == len(p.request.Repair[j.Mend].Ranges)
+	}
+	return nil
 }
 
-// placeRanges cuts the documents into ranges that each fit a Kafka record.
-func (p *piece) placeRanges(at mongodb.Time, frames *framer, progress *schemas.CopyProgress) error {
+// placeRanges cuts the chunk into ranges that each fit a Kafka record.
+func (p *piece) placeRanges(at mongodb.Time, frames *framer, progress *schemas.CopyProgress) (err error) {
 	j := p.job
-	for rest := p.documents; ; {
-		count, size := 0, 0
-		for count < len(rest) && (count == 0 || size+len(rest[count]) < largestBody) {
-			size += len(rest[count])
-			count++
+	size := largestBody
+	if j.Purpose == forVerify && !p.request.Verify.Ranged() {
+		size = 3 * mostHeld
+	}
+	for bounds, documents := range p.chunk.Cut(size) {
+		sum := 0
+		for _, document := range documents {
+			sum += len(document)
 		}
-		bounds := mongodb.Range{After: j.after}
-		if count < len(rest) || !p.last {
-			bounds.Through = mongodb.Key(mongodb.ID(rest[count-1]))
+		if j.Purpose == forVerify {
+			err = frames.describe(schemas.Digest, at, j.Namespace, p.request.Verify.Of(bounds, documents, p.unsure))
+		} else {
+			err = frames.addRange(at, j.Namespace, bounds, documents, sum)
 		}
-		body, err := bson.Marshal(bounds)
 		if err != nil {
 			return err
 		}
-		body = append(make([]byte, 0, len(body)+size), body...)
-		for _, document := range rest[:count] {
-			body = append(body, document...)
-		}
-		frames.add(&schemas.Record{Kind: schemas.Range, Time: at, Namespace: j.Namespace, Body: body})
-		progress.Documents += int64(count)
-		progress.Bytes += int64(size)
+		progress.Documents += int64(len(documents))
+		progress.Bytes += int64(sum)
 		if j.after = bounds.Through; len(j.after) <= longestResumeKey {
 			j.Resume = j.after
 		}
-		if rest = rest[count:]; len(rest) == 0 {
-			return nil
-		}
 	}
+	return nil
 }
 
 // placeWhole sends a collection as inserts, within one frame. No change may come

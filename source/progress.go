@@ -25,9 +25,9 @@ func (c *copier) estimate(ctx context.Context) error {
 	return nil
 }
 
-// progress is nil when nothing waits to be copied.
+// progress is nil when nothing waits to be read.
 func (c *copier) progress() *schemas.CopyProgress {
-	if !c.scope.copying() {
+	if !c.scope.busy() {
 		c.scope.Progress, c.bytesAtStart, c.started = schemas.CopyProgress{}, 0, time.Now()
 		return nil
 	}

@@ -23,14 +23,19 @@ func run(ctx context.Context, task *connect.Task) error {
 		return err
 	}
 	defer client.Close()
+	requests, err := openInbox(ctx, task)
+	if err != nil {
+		return err
+	}
+	defer requests.Close()
 	for {
-		if err := runOnce(ctx, task, client); !errors.Is(err, errNewRun) {
+		if err := runOnce(ctx, task, client, requests); !errors.Is(err, errNewRun) {
 			return err
 		}
 	}
 }
 
-func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client) error {
+func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client, requests *inbox) error {
 	topic, err := task.Site.Kafka.EnsureTopic(ctx, kafka.TopicSpec{
 		Name: Topic(task.Config), Partitions: int32(partitions.Get(task.Config)),
 		Retention: task.Site.Retention, RetentionBytes: task.Site.RetentionBytes,
@@ -48,10 +53,11 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client) er
 	}
 	defer writer.Close()
 
-	mark, scope, err := openingMark(ctx, task, client, writer)
+	opening, err := decideOpening(ctx, task, client, writer, requests)
 	if err != nil {
 		return err
 	}
+	mark, scope := opening.mark, newScope(opening.state)
 	mark.Partitions = topic.Partitions
 	stream, err := openChangeStream(ctx, client, scope.filter, mark.Position)
 	if err != nil {
@@ -76,7 +82,19 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client) er
 	stages.Go(func() error { return out.run(ctx) })
 	stages.Go(func() error { return monitor.run(ctx) })
 	stages.Go(func() error { return watchTopic(ctx, task.Site.Kafka, topic) })
+	stages.Go(func() error { return watchRequests(ctx, task, requests, mark.Position.Run) })
 	return stages.Wait()
+}
+
+// watchRequests ends the run when a request's turn has come. The next run takes it up.
+func watchRequests(ctx context.Context, task *connect.Task, requests *inbox, run int64) error {
+	return every(ctx, 200*time.Millisecond, func() error {
+		at, ok := task.Progress().(*Progress)
+		if ok && at.Position.Run == run && requests.pending(at.Request, at.Copy != nil) != nil {
+			return errNewRun
+		}
+		return nil
+	})
 }
 
 // watchTopic ends the run when the topic gains partitions or is made again,

@@ -9,60 +9,6 @@ import (
 	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
-// state is the part of the source's offset that says which collections DR has.
-// It stays small however many there are.
-type state struct {
-	Patterns mongodb.Patterns     `bson:"patterns"`
-	Sweep    *sweep               `bson:"sweep,omitempty"`
-	Jobs     []*job               `bson:"jobs,omitempty"`
-	Progress schemas.CopyProgress `bson:"progress,omitempty"`
-}
-
-// sweep visits collections in UUID order, which a rename does not disturb.
-type sweep struct {
-	// After is the last collection that was given a job.
-	After mongodb.UUID `bson:"after"`
-	// Covered is what DR had before the filter was widened.
-	Covered   *mongodb.Patterns `bson:"covered,omitempty"`
-	ViewsSent bool              `bson:"viewsSent"`
-}
-
-// job is the copy of one collection.
-type job struct {
-	Namespace mongodb.Namespace `bson:"ns"`
-	UUID      mongodb.UUID      `bson:"uuid"`
-	// Begun says that DR has the collection, and takes its changes.
-	Begun bool `bson:"begun"`
-	// Resume is where a new run goes on. It trails `after` if that _id is huge.
-	Resume bson.Raw `bson:"after,omitempty"`
-	// Read says that all documents were sent, and only the indexes remain.
-	Read bool `bson:"read"`
-
-	after    bson.Raw
-	limit    int
-	failures int
-}
-
-func decodeState(raw []byte) (decoded state, err error) {
-	err = bson.Unmarshal(raw, &decoded)
-	for _, j := range decoded.Jobs {
-		j.after = j.Resume
-	}
-	return decoded, err
-}
-
-// refilter plans the copy of what new patterns add.
-func (s *state) refilter(patterns mongodb.Patterns) {
-	covered := new(s.Patterns)
-	if s.Sweep != nil {
-		// Two filters and two cursors would be needed to say what DR has.
-		covered, s.Jobs = nil, nil
-	}
-	filter := patterns.Compile()
-	s.Jobs = slices.DeleteFunc(s.Jobs, func(j *job) bool { return !filter.Has(j.Namespace) })
-	s.Patterns, s.Sweep, s.Progress = patterns, &sweep{Covered: covered}, schemas.CopyProgress{}
-}
-
 // scope knows, at the stream's position, whose changes DR can take. The changes
 // of a collection whose copy has not begun are left out: its copy will hold them.
 type scope struct {
@@ -71,12 +17,15 @@ type scope struct {
 	// waiting are the collections that the sweep has yet to reach, in its order.
 	// It starts as a listing, and is exact once the stream has passed that.
 	waiting []waiter
+	notices []notice
 	names   map[string]name
 }
 
 type waiter struct {
 	ns   mongodb.Namespace
 	uuid mongodb.UUID
+	// mend is its place in a repair's request.
+	mend int
 }
 
 type name struct {
@@ -107,13 +56,11 @@ func (s *scope) name(raw bson.Raw) (ns mongodb.Namespace, chosen bool) {
 	return known.ns, known.chosen
 }
 
-func (s *scope) copying() bool { return s.Sweep != nil || len(s.Jobs) > 0 }
-
 // isNew reports whether the sweep is to copy a name.
 func (s *scope) isNew(ns mongodb.Namespace) bool { return s.covered == nil || !s.covered.Has(ns) }
 
 func (s *scope) aheadOfSweep(ns mongodb.Namespace, id mongodb.UUID) bool {
-	return s.Sweep != nil && id.Compare(s.Sweep.After) > 0 && s.isNew(ns)
+	return s.sweeping(forCopy) && id.Compare(s.Sweep.After) > 0 && s.isNew(ns)
 }
 
 // live reports whether DR has a chosen collection, whole or in part.
@@ -122,7 +69,7 @@ func (s *scope) live(ns mongodb.Namespace, id mongodb.UUID) bool {
 		return false
 	}
 	j := s.job(id)
-	return j == nil || j.Begun
+	return j == nil || j.Begun || j.Purpose != forCopy
 }
 
 func (s *scope) job(id mongodb.UUID) *job {
@@ -146,7 +93,7 @@ func (s *scope) found(ns mongodb.Namespace, id mongodb.UUID) {
 	}
 	s.forget(id)
 	at, _ := s.findWaiter(id)
-	s.waiting = slices.Insert(s.waiting, at, waiter{ns, id})
+	s.waiting = slices.Insert(s.waiting, at, waiter{ns: ns, uuid: id})
 }
 
 // copyAgain gives a collection a job, from its start.
@@ -159,6 +106,16 @@ func (s *scope) renamed(to mongodb.Namespace, id mongodb.UUID) {
 	if j := s.job(id); j != nil {
 		j.Namespace = to
 	}
+	if at, ok := s.findWaiter(id); ok {
+		s.waiting[at].ns = to
+	}
+}
+
+// overtake drops the notices that DDL on a name has outdated.
+func (s *scope) overtake(ns mongodb.Namespace) {
+	s.notices = slices.DeleteFunc(s.notices, func(n notice) bool {
+		return n.ns == ns || ns.IsViewList() && n.kind != schemas.Drop && n.ns.Database() == ns.Database()
+	})
 }
 
 func (s *scope) forget(id mongodb.UUID) {
@@ -168,15 +125,17 @@ func (s *scope) forget(id mongodb.UUID) {
 	}
 }
 
-// admit gives jobs to waiting collections until there are enough, and ends the
-// sweep when none waits.
-func (s *scope) admit(lanes int) {
-	for len(s.Jobs) < lanes && len(s.waiting) > 0 {
-		next := s.waiting[0]
-		s.waiting, s.Sweep.After = s.waiting[1:], next.uuid
-		s.Jobs = append(s.Jobs, &job{Namespace: next.ns, UUID: next.uuid})
+// admitNext gives the first waiting collection a job.
+func (s *scope) admitNext() {
+	next := s.waiting[0]
+	s.waiting, s.Sweep.After = s.waiting[1:], next.uuid
+	j := &job{Purpose: s.Sweep.Purpose, Namespace: next.ns, UUID: next.uuid, Mend: next.mend}
+	if j.Purpose == forRepair {
+		if mend := s.request.Repair[j.Mend]; mend.Whole {
+			j.Purpose = forCopy
+		} else {
+			j.Read = len(mend.Ranges) == 0
+		}
 	}
-	if len(s.waiting) == 0 {
-		s.Sweep = nil
-	}
+	s.Jobs = append(s.Jobs, j)
 }

@@ -19,11 +19,16 @@ func (c *capture) translate(e *event) error {
 		if e.body == nil && e.write != schemas.Delete {
 			return unsupported(ns, "an update that PROD sent without its diff")
 		}
+		c.copier.written(e.uuid, e.key)
 		c.frames.add(&schemas.Record{Kind: e.write, Time: e.time, Namespace: ns, Key: e.key, Body: e.body})
 		return nil
 	}
 	c.copier.spoil(e.uuid)
-	switch operation := e.operation.StringValue(); {
+	operation := e.operation.StringValue()
+	if operation != "create" || !ns.IsViewList() {
+		c.scope.overtake(ns)
+	}
+	switch {
 	case operation == "rename":
 		return c.rename(e, ns, chosen)
 	case operation == "dropDatabase" || operation == "drop" && ns.IsViewList():
@@ -114,6 +119,7 @@ var convertingToCapped = regexp.MustCompile(`\Atmp.{5}\.convertToCapped\.`)
 func (c *capture) rename(e *event, from mongodb.Namespace, fromChosen bool) error {
 	to := namespaceIn(e.body.Lookup("to").Value)
 	toChosen := c.scope.filter.Has(to)
+	c.scope.overtake(to)
 	c.scope.forget(mongodb.UUIDOf(e.body.Lookup("dropTarget")))
 	// DR cannot rename buckets with ordinary privileges.
 	onDR := fromChosen && c.scope.live(from, e.uuid) && !from.IsBuckets() && !convertingToCapped.MatchString(from.Collection())

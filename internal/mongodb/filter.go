@@ -23,6 +23,29 @@ func (p Patterns) Equal(other Patterns) bool {
 	return slices.Equal(p.Include, other.Include) && slices.Equal(p.Exclude, other.Exclude)
 }
 
+// Within reports whether p plainly chooses nothing that the other does not.
+func (p Patterns) Within(other Patterns) bool {
+	subset := func(some, all []string) bool {
+		return !slices.ContainsFunc(some, func(text string) bool { return !slices.Contains(all, text) })
+	}
+	return subset(other.Exclude, p.Exclude) && (len(other.Include) == 0 || len(p.Include) > 0 && subset(p.Include, other.Include))
+}
+
+// Exactly gives the pattern that matches one name and no other.
+func Exactly(name string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(name)
+}
+
+// CheckNames says which of the names is not database.collection.
+func CheckNames(names []string) error {
+	for _, name := range names {
+		if ns := Namespace(name); ns.Collection() == "" || !IsDatabaseName(ns.Database()) {
+			return fmt.Errorf("%q is not a collection's name: write database.collection", name)
+		}
+	}
+	return nil
+}
+
 // CheckPatterns says which pattern can match no namespace.
 func CheckPatterns(patterns []string) error {
 	for _, text := range patterns {

@@ -11,6 +11,12 @@ const bucketsPrefix = "system.buckets."
 // name has no dot, so the first one divides the two.
 type Namespace string
 
+// IsDatabaseName reports whether a user's database may have this name.
+func IsDatabaseName(name string) bool {
+	const longest = 63
+	return name != "" && len(name) <= longest && !strings.ContainsAny(name, "/\\. \"$\x00") && Namespace(name).HoldsUserData()
+}
+
 // NamespaceOf joins a database's and a collection's name.
 func NamespaceOf(database, collection string) Namespace {
 	if collection == "" {

@@ -45,6 +45,10 @@ type Scan struct {
 	Range Range
 	// Natural asks for insertion order instead of _id order.
 	Natural bool
+	// KeysOnly leaves out all but the _id.
+	KeysOnly bool
+	// Stages, if set, are a pipeline that chooses the documents, in place of the fields above.
+	Stages bson.A
 	// Limit, if set, is the most documents to read.
 	Limit int
 	// At is the snapshot to read. Zero reads what a majority holds now.
@@ -74,11 +78,20 @@ func (c *Client) Scan(ctx context.Context, scan Scan) (*mongo.Cursor, error) {
 		{Key: "readConcern", Value: concern},
 		{Key: "batchSize", Value: math.MaxInt32},
 	}
-	if !scan.UUID.IsZero() {
-		command = append(command, bson.E{Key: "collectionUUID", Value: scan.UUID})
+	if scan.KeysOnly {
+		command = append(command, bson.E{Key: "projection", Value: bson.D{{Key: "_id", Value: 1}}})
 	}
 	if scan.Limit > 0 {
 		command = append(command, bson.E{Key: "limit", Value: scan.Limit})
+	}
+	if scan.Stages != nil {
+		command = bson.D{
+			{Key: "aggregate", Value: scan.Namespace.Collection()}, {Key: "pipeline", Value: scan.Stages},
+			{Key: "cursor", Value: bson.D{}}, {Key: "readConcern", Value: concern},
+		}
+	}
+	if !scan.UUID.IsZero() {
+		command = append(command, bson.E{Key: "collectionUUID", Value: scan.UUID})
 	}
 	from := options.RunCmd()
 	if scan.From != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -80,6 +81,13 @@ func ShowID(id bson.RawValue) string {
 		return text[:longest] + "..."
 	}
 	return text
+}
+
+// IsFieldPath reports whether text is field names divided by dots.
+func IsFieldPath(text string) bool {
+	return !slices.ContainsFunc(strings.Split(text, "."), func(name string) bool {
+		return name == "" || name[0] == '$' || strings.ContainsRune(name, 0)
+	})
 }
 
 // SameFields reports whether two documents have the same fields, in any order,

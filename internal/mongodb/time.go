@@ -38,6 +38,12 @@ func ParseTime(text string) (Time, error) {
 	return Time(seconds<<32 | counter), nil
 }
 
+// CheckTime says why ParseTime cannot read a text.
+func CheckTime(text string) error {
+	_, err := ParseTime(text)
+	return err
+}
+
 // Wall is the second in which the cluster time lies.
 func (t Time) Wall() time.Time { return time.Unix(int64(t>>32), 0).UTC() }
 
