@@ -90,7 +90,7 @@ func (c *capture) open(ctx context.Context) error {
 // stepCopy reads the next round of the copy if none is held. The channel tells
 // when to call it again even if the stream has not moved.
 func (c *capture) stepCopy(ctx context.Context) (<-chan time.Time, error) {
-	c.stream.hurried.Store(c.scope.copying() && c.copier.retention.waiting == "")
+	c.stream.hurried.Store(c.scope.busy() && c.copier.retention.waiting == "")
 	if c.torn {
 		return nil, nil
 	}
