@@ -76,6 +76,10 @@ func (c *copier) read(ctx context.Context, position mongodb.Time, frames *framer
 	}
 	// Copies go first, and never share a round with digests, which may be held for longer.
 	copying := c.scope.copying()
+	if copying && !c.retention.allows(ctx, c.scope.Progress.Bytes) {
+		c.notBefore = time.Now().Add(recheck)
+		return nil
+	}
 	for _, j := range c.scope.Jobs {
 		if len(c.held) < c.lanes && copying == (j.Purpose != forVerify) {
 			c.held = append(c.held, &piece{job: j, request: c.scope.request})
