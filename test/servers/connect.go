@@ -8,7 +8,10 @@ import (
 	"strings"
 )
 
-const mongoConnectorVersion = "2.0.1"
+const (
+	mongoConnectorVersion = "2.0.1"
+	fileConnectorsVersion = "4.0.0"
+)
 
 // Connect is a Kafka Connect worker with MirrorMaker 2 and the MongoDB Kafka Connector.
 type Connect struct {
@@ -98,5 +101,20 @@ func installMongoConnector(ctx context.Context) (string, error) {
 			}
 		}
 		return nil
+	})
+}
+
+// FileConnectors returns a plugin path that holds Kafka's FileStream source and sink.
+func FileConnectors(ctx context.Context) (string, error) {
+	name := "connect-file-" + fileConnectorsVersion
+	jars, err := installJars(ctx, name, "org.apache.kafka:connect-file:"+fileConnectorsVersion)
+	if err != nil {
+		return "", err
+	}
+	return cached(ctx, name+"-plugin", func(dir string) error {
+		if err := os.MkdirAll(dir, 0o750); err != nil {
+			return err
+		}
+		return os.Link(filepath.Join(jars, name+".jar"), filepath.Join(dir, name+".jar"))
 	})
 }
