@@ -18,7 +18,8 @@ func (p *replica) runWorkers(ctx context.Context) {
 	for _, role := range p.Roles {
 		workers.Go(func() {
 			worker.Run(ctx, worker.Options{
-				Role: role, Connectors: p.Connectors, API: api, Embedded: true,
+				Role: role, Connectors: p.Connectors, API: api, Version: p.Version, Embedded: true,
+
 				Providers: p.Providers, Converters: p.Converters, Security: p.Security, Log: p.Log,
 			})
 		})

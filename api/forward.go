@@ -67,7 +67,7 @@ func (p *replica) toLeader() http.HandlerFunc {
 // forward returns an error only if it has answered nothing and the request may be sent again.
 func (p *replica) forward(w http.ResponseWriter, r *http.Request, body []byte) error {
 	leader, tenure, err := p.election.Leader()
-	if err != nil {
+	if leader.URL == "" {
 		return err
 	}
 	// A leader that hangs is given up once it has a successor.

@@ -46,7 +46,7 @@ func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 	schema, err := json.Marshal(schemaOf(reflect.TypeFor[[]control.TaskStatus](), nil))
 	require.NoError(t, err)
 	require.JSONEq(t, `{"type":"array","items":{"type":"object","properties":{"id":{"type":"integer"},
-		"state":{"type":"string"},"worker_id":{"type":"string"},"trace":{"type":"string"}}}}`, string(schema))
+		"state":{"type":"string"},"worker_id":{"type":"string"},"trace":{"type":"string"},"version":{"type":"string"}}}}`, string(schema))
 }
 
 func TestOtherAddressesNeedAChoice(t *testing.T) {

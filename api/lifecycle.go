@@ -42,7 +42,7 @@ func (s *server) restart(r *http.Request) (reply, error) {
 	}
 	for i, task := range status.Tasks {
 		if slices.Contains(restarted, task.ID) {
-			status.Tasks[i].Condition = control.Condition{State: heartbeat.Restarting, WorkerID: task.WorkerID}
+			status.Tasks[i].State, status.Tasks[i].Trace = heartbeat.Restarting, ""
 		}
 	}
 	return reply{status: http.StatusAccepted, body: status}, err

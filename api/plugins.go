@@ -29,9 +29,11 @@ type definitionBody struct {
 	Documentation string      `json:"documentation"`
 	Group         string      `json:"group"`
 	Order         int         `json:"order"`
-	Width         string      `json:"width"`
-	DisplayName   string      `json:"display_name"`
-	Dependents    []string    `json:"dependents"`
+	// OrderInGroup is what later versions of Kafka Connect call Order.
+	OrderInGroup int      `json:"order_in_group"`
+	Width        string   `json:"width"`
+	DisplayName  string   `json:"display_name"`
+	Dependents   []string `json:"dependents"`
 }
 
 type valueBody struct {
@@ -116,7 +118,8 @@ func definitionsOf(keys []config.Definition) []definitionBody {
 		}
 		definitions = append(definitions, definitionBody{
 			Name: spec.Name, Type: spec.Type, Required: spec.Required, Default: spec.Default, Importance: importance,
-			Documentation: spec.Doc, Group: group, Order: i + 1, Width: "NONE", DisplayName: spec.Name, Dependents: []string{},
+			Documentation: spec.Doc, Group: group, Order: i + 1, OrderInGroup: i + 1,
+			Width: "NONE", DisplayName: spec.Name, Dependents: []string{},
 		})
 	}
 	return definitions

@@ -94,7 +94,7 @@ func (p *replica) open(ctx context.Context) (err error) {
 		}
 	}
 	p.election = control.NewElection(control.Options{
-		Kafka: p.kafka, Settings: p.Settings, Connectors: p.Connectors, URL: p.AdvertisedURL, Log: p.Log,
+		Kafka: p.kafka, Settings: p.Settings, Connectors: p.Connectors, URL: p.AdvertisedURL, Version: p.Version, Log: p.Log,
 	})
 	return nil
 }

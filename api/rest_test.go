@@ -26,8 +26,8 @@ func TestConnectorLifecycle(t *testing.T) {
 	require.Equal(t, "http://"+s.address+"/connectors/c", header.Get("Location"))
 	s.want(409, "POST /connectors", `{"name":"c","config":`+config+`}`)
 
-	task := fmt.Sprintf(`{"id":0,"state":"RUNNING","worker_id":%q}`, s.awaitState("RUNNING", "")[0].WorkerID)
-	running := `{"name":"c","type":"source","connector":{"state":"RUNNING","worker_id":"` + s.address + `"},"tasks":[` + task + `]}`
+	task := fmt.Sprintf(`{"id":0,"state":"RUNNING","version":"1","worker_id":%q}`, s.awaitState("RUNNING", "")[0].WorkerID)
+	running := `{"name":"c","type":"source","connector":{"state":"RUNNING","version":"1","worker_id":"` + s.address + `"},"tasks":[` + task + `]}`
 	for path, want := range map[string]string{
 		"": `["c"]`, "/c": info, "/c/config": config, "/c/status": running, "/c/tasks/0/status": task,
 		"?expand=info&expand=status": `{"c":{"info":` + info + `,"status":` + running + `}}`,

@@ -34,8 +34,9 @@ func workerCommand(connectors connect.Catalog) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			version, _ := build()
 			worker.Run(cmd.Context(), worker.Options{
-				Role: role, Connectors: connectors, API: api, Log: log,
+				Role: role, Connectors: connectors, API: api, Version: version, Log: log,
 				Security: process.security, Providers: process.providers, Converters: process.file.converters(),
 			})
 			return nil

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -80,7 +81,8 @@ func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err err
 // Repeatable reports whether a request that failed with err can have changed nothing.
 func Repeatable(r *http.Request, err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
-	return r.Method == http.MethodGet || ok && failure.Op == "dial"
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return r.Method == http.MethodGet || untrusted || ok && failure.Op == "dial"
 }
 
 func (t *transport) address(r *http.Request, replica *url.URL) *http.Request {

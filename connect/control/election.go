@@ -34,9 +34,8 @@ type Election struct {
 	rolls   chan []string
 	doubted atomic.Bool
 
-	mu     sync.Mutex // guards the rest
-	leader Leader
-	// outage is why no other replica is known to lead.
+	mu        sync.Mutex // guards the rest
+	leader    Leader
 	outage    error
 	tenure    context.Context
 	endTenure context.CancelFunc
@@ -49,7 +48,8 @@ func NewElection(options Options) *Election {
 	return e
 }
 
-// Leader returns the other replica that leads, and a context that ends when it has a successor.
+// Leader returns the other replica that was last known to lead, or a zero one,
+// and a context that ends when it has a successor. An error says why that may be out of date.
 func (e *Election) Leader() (Leader, context.Context, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -75,13 +75,14 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context, *Plane) e
 			return err
 		case errors.Is(err, errDeposed):
 			e.options.Log.Info("no longer leading", "because", err)
-			e.takeRoll()
+			e.takeRoll() // it may date from before this replica was dropped
 		case err != nil:
 			if err.Error() != warned {
 				warned = err.Error()
 				e.options.Log.Warn("waiting for Kafka", "error", err)
 			}
-			e.publish(Leader{}, err)
+			last, _, _ := e.Leader()
+			e.publish(last, err)
 			pause(ctx, beatInterval)
 		}
 	}

@@ -32,8 +32,9 @@ type Options struct {
 	Settings   heartbeat.Settings
 	Connectors connect.Catalog
 	// URL is where other replicas reach this one.
-	URL string
-	Log *slog.Logger
+	URL     string
+	Version string
+	Log     *slog.Logger
 }
 
 // Plane is the control plane. Its methods may be called from any goroutine.

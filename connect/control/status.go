@@ -35,6 +35,8 @@ type Condition struct {
 	State    heartbeat.State `json:"state"`
 	WorkerID string          `json:"worker_id"`
 	Trace    string          `json:"trace,omitempty"`
+	// Version is that of the build which runs it, if any does.
+	Version string `json:"version"`
 }
 
 // TaskStatus is the condition of one task.
@@ -97,7 +99,7 @@ func (p *Plane) class(name string) connect.Class {
 
 func (p *Plane) connectorStatus(name string) Condition {
 	_, address, _ := strings.Cut(p.options.URL, "://")
-	status := Condition{State: heartbeat.Running, WorkerID: address}
+	status := Condition{State: heartbeat.Running, WorkerID: address, Version: p.options.Version}
 	switch class, target := p.class(name), p.state.targets[name].StateV2; {
 	case target == Stopped:
 		status.State = heartbeat.Stopped
@@ -112,7 +114,7 @@ func (p *Plane) connectorStatus(name string) Condition {
 
 func (p *Plane) taskStatus(task heartbeat.TaskID) Condition {
 	if failure, failed := p.state.failure(task); failed {
-		return Condition{State: heartbeat.Failed, WorkerID: failure.WorkerID, Trace: failure.Trace}
+		return Condition{State: heartbeat.Failed, WorkerID: failure.WorkerID, Trace: failure.Trace, Version: p.state.assignment(task).Worker.Version}
 	}
 	assigned := p.state.assignment(task)
 	owner := p.members[assigned.Worker.ID]
@@ -122,13 +124,17 @@ func (p *Plane) taskStatus(task heartbeat.TaskID) Condition {
 	}
 	switch report := owner.reports[task]; {
 	case owner.awaited:
-		return Condition{heartbeat.Unassigned, owner.ID, fmt.Sprintf("waiting for its %s worker to find the restarted API", owner.Role)}
+		return owner.shows(heartbeat.Unassigned, fmt.Sprintf("waiting for its %s worker to find the restarted API", owner.Role))
 	case report.Generation == assigned.Generation:
-		return Condition{report.State, owner.ID, report.Trace}
+		return owner.shows(report.State, report.Trace)
 	case assigned.Restart:
-		return Condition{State: heartbeat.Restarting, WorkerID: owner.ID}
+		return owner.shows(heartbeat.Restarting, "")
 	}
-	return Condition{heartbeat.Unassigned, owner.ID, "waiting for its worker to start it"}
+	return owner.shows(heartbeat.Unassigned, "waiting for its worker to start it")
+}
+
+func (m *member) shows(state heartbeat.State, trace string) Condition {
+	return Condition{State: state, WorkerID: m.ID, Trace: trace, Version: m.Version}
 }
 
 func (p *Plane) whyUnassigned(role connect.Role) string {

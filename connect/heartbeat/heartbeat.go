@@ -59,6 +59,8 @@ func (id TaskID) String() string { return fmt.Sprintf("%s-%d", id.Connector, id.
 type Worker struct {
 	ID   string       `json:"id"`
 	Role connect.Role `json:"role"`
+	// Version is that of the worker's build.
+	Version string `json:"version"`
 	// Embedded workers share the API's process, so they never outlive it.
 	Embedded bool `json:"embedded,omitempty"`
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Connectors connect.Catalog
 	// API hands out the tasks, and serves the built-in schema registry.
 	API *client.Client
+	// Version is shown in the status of the worker's tasks.
+	Version string
 	// Embedded says that the control plane runs in this process.
 	Embedded bool
 	// Security is how to log in to Kafka, or nil. The API hands out no credentials.
@@ -66,7 +68,7 @@ func Run(ctx context.Context, options Options) {
 	id := fmt.Sprintf("%s-%s@%s:%d", options.Role, strings.ToLower(rand.Text()[:6]), host, os.Getpid())
 	w := &worker{
 		Options: options,
-		self:    heartbeat.Worker{ID: id, Role: options.Role, Embedded: options.Embedded},
+		self:    heartbeat.Worker{ID: id, Role: options.Role, Version: options.Version, Embedded: options.Embedded},
 		changed: make(chan struct{}, 1),
 		runners: map[heartbeat.TaskID]*runner{},
 	}

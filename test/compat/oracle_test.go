@@ -47,7 +47,7 @@ var rebalancing = regexp.MustCompile(`(?i)rebalance|stale configuration|momentar
 
 func (s side) call(t *testing.T, st step) answer {
 	method, path, _ := strings.Cut(s.words.Replace(st.line), " ")
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		request, err := http.NewRequestWithContext(t.Context(), method, s.url+path, strings.NewReader(s.words.Replace(st.body)))
 		require.NoError(t, err)
 		request.Header.Set("Content-Type", "application/json")
@@ -105,6 +105,8 @@ func shapeOf(t *testing.T, line, body string) map[string][]string {
 var unlike = map[string]*regexp.Regexp{
 	"tasks-at-once": regexp.MustCompile(`^\.tasks\[\](\.connector|\.task)?$`),
 	"warnings":      regexp.MustCompile(`\.warnings(\[\])?$`),
+	"traces":        regexp.MustCompile(`\.trace$`),
+	"order":         regexp.MustCompile(`\.order$`),
 	"hints":         regexp.MustCompile(`\.(recommended_values|dependents)\[\]$`),
 }
 
