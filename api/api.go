@@ -24,6 +24,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/internal/watched"
+	"github.com/lifeboat-dr/lifeboat/recovery/status"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
@@ -70,6 +71,7 @@ type replica struct {
 type server struct {
 	*replica
 	plane   *control.Plane
+	watcher *status.Watcher
 	handler http.Handler
 }
 

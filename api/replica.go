@@ -53,6 +53,8 @@ func (p *replica) run(ctx context.Context) error {
 // lead serves the leader's routes until ctx is cancelled or another replica takes over.
 func (p *replica) lead(ctx context.Context, plane *control.Plane) error {
 	s := &server{replica: p, plane: plane}
+	s.watcher = s.watch(ctx)
+	defer s.watcher.Close()
 	s.handler = p.mount(s.routes())
 	group, ctx := errgroup.WithContext(ctx)
 	// Work that only the leader may do joins this group.

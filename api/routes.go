@@ -26,6 +26,7 @@ func (s *server) routes() []route {
 		s.connectorRoutes(),
 		s.lifecycleRoutes(),
 		s.pluginRoutes(),
+		s.observeRoutes(),
 		s.loggerRoutes(),
 	)
 }
@@ -102,6 +103,7 @@ func (s *server) pluginRoutes() []route {
 // localRoutes are the calls that every replica serves itself.
 func (p *replica) localRoutes() []route {
 	routes := []route{{"GET /health", 0, serve(p.health), doc{summary: "Say whether this replica is ready", gives: healthBody{}}}}
+	routes = append(routes, p.probeRoutes()...)
 	if p.registry == nil {
 		return routes
 	}

@@ -40,11 +40,14 @@ func (p *replica) health(*http.Request) (reply, error) {
 // starting answers every request until the API is ready.
 func starting(cause string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/health" {
+		switch r.URL.Path {
+		case "/live":
+			live(w, r)
+		case "/health", "/ready":
 			reply{status: http.StatusServiceUnavailable, body: healthBody{"starting", cause}}.write(w)
-			return
+		default:
+			notServed(w, "the API is starting: "+cause)
 		}
-		notServed(w, "the API is starting: "+cause)
 	})
 }
 

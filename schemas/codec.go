@@ -102,3 +102,12 @@ func (r *reader) bytes() []byte {
 	r.rest = r.rest[size:]
 	return value
 }
+
+// Peek reads one record without asking which schema wrote it, for a look at the
+// stream that applies nothing. Later schemas only add at the end.
+func Peek(value []byte, into *Record) error {
+	if _, err := SchemaID(value); err != nil {
+		return err
+	}
+	return (&Decoder{extended: true, namespaces: map[string]mongodb.Namespace{}}).Decode(value, into)
+}

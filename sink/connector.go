@@ -48,7 +48,7 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: ClassName, Type: connect.Sink, Role: connect.RoleSink,
-		Keys: []config.Definition{URI, topics, overwrite, DatabaseMap, AdoptAt, Delay, Quarantined},
+		Keys: []config.Definition{URI, topics, overwrite, DatabaseMap, AdoptAt, Delay, Quarantined, Target},
 	}
 }
 

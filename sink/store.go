@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/internal/metrics"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 )
 
@@ -100,6 +101,9 @@ func (s *store) commit(ctx context.Context, next Checkpoint, writes func(context
 	waits.InitialInterval, waits.Multiplier, waits.MaxInterval = 2*time.Millisecond, 2, time.Second
 	written, err := backoff.Retry(ctx, func() (Checkpoint, error) {
 		written, err := s.attempt(mongo.NewSessionContext(ctx, s.session), next, writes)
+		if err != nil && ctx.Err() == nil {
+			metrics.FailedWrites.WithLabelValues(next.Stream).Inc()
+		}
 		if err != nil && (!mongodb.HasLabel(err, "TransientTransactionError") || mongo.IsNetworkError(err) || mongo.IsTimeout(err)) {
 			err = backoff.Permanent(err)
 		}

@@ -16,6 +16,7 @@ func workerCommand(connectors connect.Catalog) *cobra.Command {
 		roleName string
 		site     apiFlags
 		process  processFlags
+		monitor  monitorFlags
 	)
 	cmd := &cobra.Command{
 		Use: "worker", Short: "Run the tasks of one role", Args: cobra.NoArgs,
@@ -35,8 +36,11 @@ func workerCommand(connectors connect.Catalog) *cobra.Command {
 				return err
 			}
 			version, _ := build()
+			if err := monitor.start(cmd.Context(), log); err != nil {
+				return err
+			}
 			worker.Run(cmd.Context(), worker.Options{
-				Role: role, Connectors: connectors, API: api, Version: version, Log: log,
+				Role: role, Connectors: connectors, API: api, Version: version, Log: log, Observe: monitor.Observe,
 				Security: process.security, Providers: process.providers, Converters: process.file.converters(),
 			})
 			return nil
@@ -45,6 +49,7 @@ func workerCommand(connectors connect.Catalog) *cobra.Command {
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&roleName, "role", "", "source, mirror or sink (required)")
 	site.declare(cmd.Flags())
+	monitor.declare(cmd.Flags())
 	process.declare(cmd.Flags())
 	return cmd
 }

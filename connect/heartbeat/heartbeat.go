@@ -47,6 +47,14 @@ const (
 	Stopped    State = "STOPPED"
 )
 
+// Shown tells a task that runs with an error from one that makes progress, which Connect's states do not.
+func (s State) Shown(trace string) string {
+	if s == Running && trace != "" {
+		return "STALLED"
+	}
+	return string(s)
+}
+
 // TaskID names a task.
 type TaskID struct {
 	Connector string `json:"connector"`

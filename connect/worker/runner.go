@@ -20,6 +20,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
+	"github.com/lifeboat-dr/lifeboat/internal/metrics"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
@@ -96,8 +97,12 @@ func (r *runner) succeed(previous *runner) {
 
 func (r *runner) run(ctx context.Context) {
 	r.task.Log.Info("task starting", "generation", r.order.Generation)
+	failures := metrics.TaskErrors.WithLabelValues(r.order.Task.Connector)
 	for ctx.Err() == nil {
 		err := r.attempt(ctx)
+		if ctx.Err() == nil {
+			failures.Inc()
+		}
 		switch {
 		case ctx.Err() != nil:
 		case errors.Is(err, connect.ErrSuperseded):

@@ -45,6 +45,8 @@ type Options struct {
 	// Converters become those of connect.Site.
 	Converters config.Values
 	Log        *slog.Logger
+	// Observe, if set, is told of each heartbeat and the error that it met.
+	Observe func(heartbeat.Beat, error)
 }
 
 type worker struct {
@@ -135,6 +137,9 @@ func (w *worker) send(ctx context.Context, kind heartbeat.Kind) (orders heartbea
 	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
 	defer cancel()
 	err = w.API.Call(ctx, http.MethodPost, heartbeat.Path, beat, &orders)
+	if w.Observe != nil {
+		w.Observe(beat, err)
+	}
 	return orders, err
 }
 

@@ -48,13 +48,12 @@ func (s Scrape) Add(m Metric, value float64, labels ...string) {
 	s.out <- sample
 }
 
-// Flag gives a sample that is 1 or 0.
-func (s Scrape) Flag(m Metric, set bool, labels ...string) {
+// Bit is 1 for true and 0 for false.
+func Bit(set bool) float64 {
 	if set {
-		s.Add(m, 1, labels...)
-	} else {
-		s.Add(m, 0, labels...)
+		return 1
 	}
+	return 0
 }
 
 type collector func(Scrape)

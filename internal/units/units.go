@@ -95,6 +95,11 @@ func (Seconds) Type() string { return "span" }
 // Of gives a duration in seconds, to the millisecond.
 func Of(d time.Duration) Seconds { return Seconds(d.Milliseconds()) / 1000 }
 
+// Duration gives the span as a duration, of at most a century.
+func (s Seconds) Duration() time.Duration {
+	return time.Duration(min(s, 36500*Day) * Seconds(time.Second))
+}
+
 // Over is the bytes that pass in a span of time.
 func (r Rate) Over(span Seconds) Bytes { return Bytes(float64(r) * float64(span)) }
 

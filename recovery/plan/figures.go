@@ -73,14 +73,18 @@ func (f *Figures) Declare(flags *pflag.FlagSet) {
 	flags.Float64Var(&f.Headroom, "headroom", 0.25, "the share to add to the partitions and the bandwidth")
 }
 
+// Names lists the flags, as the parameters of a URL.
+func Names(flags *pflag.FlagSet) (names []string) {
+	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return names
+}
+
 // FromQuery sets flags from the parameters of a URL, and returns the first bad one.
 func FromQuery(flags *pflag.FlagSet, query url.Values) error {
 	for name := range query {
 		flag := flags.Lookup(strings.ReplaceAll(strings.ToLower(name), "_", "-"))
 		if flag == nil {
-			var known []string
-			flags.VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
-			return fmt.Errorf("there is no parameter %.40q; these exist: %s", name, strings.Join(known, ", "))
+			return fmt.Errorf("there is no parameter %.40q; these exist: %s", name, strings.Join(Names(flags), ", "))
 		}
 		if err := flag.Value.Set(strings.TrimSpace(query.Get(name))); err != nil {
 			return fmt.Errorf("%s: %w", flag.Name, err)
@@ -98,6 +102,11 @@ func (f Figures) Or(measured Figures) Figures {
 	return f
 }
 
+// Empty says that there is nothing to plan from.
+func (f Figures) Empty() bool {
+	return f.ChangeRate == 0 && f.Inflow == 0 && f.DataSize == 0 && f.Target == 0
+}
+
 func (f Figures) check() error {
 	switch {
 	case f.Replicas < 0 || f.Replicas > 100:
@@ -110,7 +119,7 @@ func (f Figures) check() error {
 		return errors.New("target-throughput and consumer-throughput must be from 0 to a million million")
 	case f.Consumer > 0 && f.Target/f.Consumer > mostPartitions:
 		return fmt.Errorf("that would take more than %d partitions: give both throughputs in one unit, or split the stream by database", mostPartitions)
-	case f.ChangeRate == 0 && f.Inflow == 0 && f.DataSize == 0 && f.Target == 0:
+	case f.Empty():
 		return errors.New("there is nothing to plan from: give change-rate (such as 5GB/h), inflow, data-size or target-throughput, or measure a live deployment")
 	}
 	return f.Check()

@@ -12,12 +12,7 @@ import (
 
 // MeasureMongo reads the size of a deployment's data and, on a replica set, of
 // its oplog and the average rate at which that filled.
-func MeasureMongo(ctx context.Context, uri string) (measured Figures, err error) {
-	client, err := mongodb.Connect(ctx, uri)
-	if err != nil {
-		return measured, err
-	}
-	defer client.Close()
+func MeasureMongo(ctx context.Context, client *mongodb.Client) (measured Figures, err error) {
 	own := bson.A{"admin", "config", "local", mongodb.StateDatabase}
 	databases, err := client.ListDatabaseNames(ctx, bson.D{{Key: "name", Value: bson.D{{Key: "$nin", Value: own}}}})
 	if err != nil {
