@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
 const (
@@ -47,6 +48,9 @@ type command struct {
 	unclosed []int32
 	count    int
 	firstID  bson.RawValue
+	// lone is the write of an update command of the plainest plan.
+	lone                 *schemas.Record
+	keepsEmptyTimestamps bool
 }
 
 func (c *command) open(kind bsoncore.Type, name string) {
@@ -56,7 +60,7 @@ func (c *command) open(kind bsoncore.Type, name string) {
 }
 
 // begin writes all that comes before the first statement.
-func (c *command) begin(buffer []byte, keepEmptyTimestamps bool) {
+func (c *command) begin(buffer []byte) {
 	c.verb = [shapeCount]string{"delete", "insert", "update", "delete", "delete"}[c.shape]
 	var start int32
 	start, c.body = bsoncore.ReserveLength(buffer)
@@ -66,7 +70,7 @@ func (c *command) begin(buffer []byte, keepEmptyTimestamps bool) {
 	if c.shape == inserts || c.shape == updates {
 		// PROD has judged the documents, by the rules of its time.
 		c.body = bsoncore.AppendBooleanElement(c.body, "bypassDocumentValidation", true)
-		if keepEmptyTimestamps {
+		if c.keepsEmptyTimestamps {
 			c.body = bsoncore.AppendBooleanElement(c.body, "bypassEmptyTsReplacement", true)
 		}
 	}
@@ -117,6 +121,15 @@ func endDocument(body []byte, start int32) []byte {
 }
 
 func (c *command) run(ctx context.Context, client *mongodb.Client) error {
+	if c.lone != nil {
+		instead, err := c.byHand(ctx, client)
+		if err != nil {
+			return err
+		}
+		if instead != nil {
+			return runAll(ctx, client, instead)
+		}
+	}
 	reply, err := client.Database(c.target.Target.Database()).RunCommand(ctx, bson.Raw(c.body)).Raw()
 	if c.lenient && c.target.direct() && onlyDuplicates(err) {
 		return nil

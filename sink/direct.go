@@ -23,30 +23,44 @@ func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
 		return s, nil
 	}
 	again, err := a.intend(ctx, s.batch.records[s.to-1].Seq)
-	if again {
-		direct, err = a.withoutDone(ctx, direct)
+	if err == nil {
+		err = a.writeDirect(ctx, direct, again)
 	}
-	if err != nil {
+	failure, failed := errors.AsType[*writeFailure](err)
+	switch {
+	case !failed:
 		return s, err
+	case !again && mongodb.HasCode(failure.cause, mongodb.CodeNameTwice):
+		// A repeat takes the plainest plan, which gets past this.
+	case !a.repairing():
+		return s, failure.explain()
+	default:
+		if err := a.overcome(ctx, failure); err != nil {
+			return s, err
+		}
 	}
-	commands, writes, err := a.planner.plan(direct, ordered, func(ns mongodb.Namespace) (*collection, bool, error) {
+	return a.applyDirect(ctx, s)
+}
+
+func (a *applier) writeDirect(ctx context.Context, direct []schemas.Record, again bool) (err error) {
+	style := ordered
+	if again {
+		style = singly
+		if direct, err = a.withoutDone(ctx, direct); err != nil {
+			return err
+		}
+	}
+	commands, writes, err := a.planner.plan(direct, style, func(ns mongodb.Namespace) (*collection, bool, error) {
 		entry := a.catalog.byName[ns]
 		return entry, entry.Copying || again || a.repairing(), nil
 	})
 	if err == nil {
 		err = runAll(ctx, a.client, commands)
 	}
-	if failure, ok := errors.AsType[*writeFailure](err); ok {
-		if !a.repairing() {
-			return s, failure.explain()
-		}
-		if err := a.overcome(ctx, failure); err != nil {
-			return s, err
-		}
-		return a.applyDirect(ctx, s)
+	if err == nil {
+		a.writes += writes
 	}
-	a.writes += writes
-	return s, err
+	return err
 }
 
 func (a *applier) directRecords(s span) (span, []schemas.Record) {

@@ -18,9 +18,10 @@ const (
 	// grouped keeps the order of each document's writes only, and uses $set where
 	// that gives the same bytes. It can trip over a unique index.
 	grouped style = iota
-	// ordered keeps the order of each collection's writes, and the server's own diffs.
+	// ordered keeps the order of each collection's writes.
 	ordered
 	// singly is ordered with a command for each write, to find the one that fails.
+	// It sends the server's own diffs.
 	singly
 )
 
@@ -124,7 +125,8 @@ func (p *planner) command(l *lane, shape shape, size int) *command {
 	}
 	// DR may have evicted or expired a document by itself, ahead of PROD's delete.
 	c := &command{target: l.target, shape: shape, lenient: l.lenient || (l.target.Capped || l.target.Expired) && (shape == earlyDeletes || shape == lateDeletes)}
-	c.begin(buffer, p.keepsEmptyTimestamps)
+	c.keepsEmptyTimestamps = p.keepsEmptyTimestamps
+	c.begin(buffer)
 	l.wave[shape] = append(l.wave[shape], c)
 	return c
 }
@@ -147,9 +149,7 @@ func (p *planner) addWrite(l *lane, record *schemas.Record) error {
 			// Going first frees its unique keys for the wave's other writes.
 			shape = earlyDeletes
 		}
-		c := p.command(l, shape, len(id.Value))
-		c.next(id.Type, id)
-		c.body = append(c.body, id.Value...)
+		p.addDelete(l, id, shape)
 		return nil
 	}
 	return p.addUpdate(l, id, record.Kind, record.Body)
@@ -176,6 +176,12 @@ func (p *planner) track(l *lane, id bson.RawValue, deleting bool) (first bool) {
 	return (!seen || deleted) && !l.lenient
 }
 
+func (p *planner) addDelete(l *lane, id bson.RawValue, shape shape) {
+	c := p.command(l, shape, len(id.Value))
+	c.next(id.Type, id)
+	c.body = append(c.body, id.Value...)
+}
+
 func (p *planner) addInsert(l *lane, id bson.RawValue, document bson.Raw) error {
 	if err := p.checkTimestamps(l, document); err != nil {
 		return err
@@ -194,12 +200,15 @@ func (p *planner) addUpdate(l *lane, id bson.RawValue, kind schemas.Kind, body b
 	}
 	c := p.command(l, updates, len(id.Value)+len(body))
 	c.next(bson.TypeEmbeddedDocument, id)
+	if p.style == singly {
+		c.lone = &schemas.Record{Kind: kind, Body: body}
+	}
 	start, statement := bsoncore.ReserveLength(c.body)
 	query, statement := bsoncore.AppendDocumentElementStart(statement, "q")
 	statement = endDocument(mongodb.AppendField(statement, "_id", id), query)
 	switch {
 	case kind == schemas.Update:
-		statement = appendDiff(statement, body, p.style == grouped && !l.target.Target.IsBuckets())
+		statement = appendDiff(statement, body, p.style != singly && !l.target.Target.IsBuckets())
 	case kind == schemas.Insert:
 		statement = bsoncore.AppendBooleanElement(statement, "upsert", true)
 		fallthrough

@@ -24,6 +24,7 @@ const (
 	CodeTooLargeForCache       = 388
 	CodeObjectTooLarge         = 10334
 	CodeDuplicateKey           = 11000
+	CodeNameTwice              = 7693400
 )
 
 // passingCodes are refusals that say nothing about the request: an election, a
