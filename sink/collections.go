@@ -23,6 +23,9 @@ func (a *applier) create(ctx context.Context, ns mongodb.Namespace, spec mongodb
 	if err == nil {
 		err = a.run(ctx, target, createCommand(target, spec))
 	}
+	if err == nil && spec.IsCapped() && spec.Has("clusteredIndex") {
+		err = a.capClustered(ctx, target)
+	}
 	if err == nil {
 		there, _, err = a.client.Lookup(ctx, target)
 	}
@@ -36,7 +39,10 @@ func (a *applier) create(ctx context.Context, ns mongodb.Namespace, spec mongodb
 		// The server adds an index by itself. If PROD has it, the stream will say so.
 		return a.matchIndexes(ctx, entry, nil)
 	}
-	return nil
+	if copying {
+		return nil
+	}
+	return a.limit(ctx, entry, spec)
 }
 
 func createCommand(target mongodb.Namespace, spec mongodb.Spec) bson.D {
@@ -45,7 +51,10 @@ func createCommand(target mongodb.Namespace, spec mongodb.Spec) bson.D {
 		if spec.IDIndex != nil {
 			command = append(command, bson.E{Key: "idIndex", Value: mongodb.Without(spec.IDIndex, "ns")})
 		}
-		return append(command, mongodb.Without(spec.Options, ttlField, "temp")...)
+		if spec.IsCapped() && !spec.Has("clusteredIndex") {
+			command = append(command, roomy(spec)...)
+		}
+		return append(command, mongodb.Without(spec.Options, ttlField, "temp", "capped", "size", "max")...)
 	}
 	// The server derives the rest of what buckets are listed with.
 	timeseries, _ := spec.Options.Lookup("timeseries").DocumentOK()

@@ -114,6 +114,9 @@ func (a *applier) runDDL(ctx context.Context, record *schemas.Record) error {
 		return err
 	case record.Kind == schemas.CopyEnd:
 		entry.Copying = false
+		if err := a.limit(ctx, entry, spec); err != nil {
+			return err
+		}
 		return a.matchIndexes(ctx, entry, spec.Indexes)
 	case entry.Copying:
 		// The end of the copy brings the indexes as they are then.
