@@ -116,14 +116,12 @@ func (j *judge) collection(ctx context.Context, prod, dr entry) (string, error) 
 	if what, err := j.settings(prod.Options, dr.Options, false); what != "" || err != nil {
 		return "option " + what, err
 	}
-	if prod.Type == "view" {
+	// A time series has the indexes and documents of its system.buckets collection.
+	if prod.Type != "collection" {
 		return "", nil
 	}
 	if what, err := j.indexes(ctx, prod); what != "" || err != nil {
 		return what, err
-	}
-	if prod.Type == "timeseries" {
-		return "", nil // Its documents are those of its system.buckets collection.
 	}
 	return j.documents(ctx, prod)
 }
