@@ -23,6 +23,10 @@ func (a *applier) create(ctx context.Context, ns mongodb.Namespace, spec mongodb
 	if err == nil {
 		err = a.run(ctx, target, createCommand(target, spec))
 	}
+	if target.IsBuckets() && mongodb.HasCode(err, mongodb.CodeViewOptionsDiffer) {
+		// Another view's collation forbids this one. PROD too was left with just the buckets.
+		err = nil
+	}
 	if err == nil && spec.IsCapped() && spec.Has("clusteredIndex") {
 		err = a.capClustered(ctx, target)
 	}

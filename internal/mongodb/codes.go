@@ -14,6 +14,7 @@ const (
 	CodeIndexNotFound          = 27
 	CodeNamespaceExists        = 48
 	CodeCommandNotOnView       = 166
+	CodeViewOptionsDiffer      = 167
 	CodeQueryPlanKilled        = 175
 	CodeSnapshotTooOld         = 239
 	CodeSnapshotUnavailable    = 246

@@ -2,8 +2,10 @@ package history
 
 import (
 	"context"
+	"errors"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 )
 
 var (
@@ -66,9 +68,18 @@ func (h *History) createSeries(ctx context.Context) error {
 	series := append(doc("timeField", "at"), pick(h.Dice, doc(), doc("metaField", "meta"), doc("metaField", "meta", "granularity", "minutes"),
 		doc("metaField", "meta", "bucketMaxSpanSeconds", 600, "bucketRoundingSeconds", 600))...)
 	if err := h.ddl(ctx, "create", c, append(h.someOf([]any{ttlField, h.ttl()}, h.collation()), "timeseries", series)...); err != nil {
-		return err
+		return h.tidySeries(ctx, c, err)
 	}
 	return h.measureInto(ctx, c)
+}
+
+// tidySeries drops the buckets that the server leaves when it cannot make their view.
+func (h *History) tidySeries(ctx context.Context, c collection, err error) error {
+	const collationsDiffer = 167
+	if refusal, ok := errors.AsType[mongo.ServerError](err); ok && refusal.HasErrorCode(collationsDiffer) {
+		return errors.Join(err, h.ddl(ctx, "drop", c))
+	}
+	return err
 }
 
 func (h *History) defineView(ctx context.Context) error {

@@ -223,7 +223,7 @@ func (h *History) out(ctx context.Context) error {
 	if isSeries(from) {
 		target = append(target, doc("timeseries", doc("timeField", "at", "metaField", "meta"))...)
 	}
-	return h.aggregate(ctx, from, doc("$out", target))
+	return h.tidySeries(ctx, to, h.aggregate(ctx, from, doc("$out", target)))
 }
 
 func (h *History) merge(ctx context.Context) error {
