@@ -1,0 +1,130 @@
+package fidelity
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/lifeboat-dr/lifeboat/test/servers"
+	"github.com/lifeboat-dr/lifeboat/test/stack"
+	"github.com/lifeboat-dr/lifeboat/test/stack/stacktest"
+)
+
+func TestIndexBuildHoldsUpNoWritesAndOutlivesTheSink(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{OwnMongo: &servers.MongoOptions{}})
+	r.fill("indexed", 100, 10)
+	r.Create()
+	r.awaitApplied()
+	r.run(admin(r.dr), `{"configureFailPoint": "hangAfterStartingIndexBuildUnlocked", "mode": "alwaysOn"}`)
+
+	r.run(r.prod, `{"createIndexes": "indexed", "indexes": [{"key": {"n": 1}, "name": "n", "unique": true}]}`,
+		`{"insert": "indexed", "documents": [{"n": -1}]}`, `{"insert": "other", "documents": [{}]}`)
+	r.awaitApplied()
+	r.kill(stack.Sink)
+	r.run(r.prod, `{"insert": "indexed", "documents": [{"n": -2}]}`)
+	r.awaitApplied()
+	require.EqualValues(t, 102, r.count(r.dr, "indexed"))
+	useIndex := bson.D{{Key: "find", Value: "indexed"}, {Key: "hint", Value: "n"}}
+	require.Error(t, r.dr.RunCommand(t.Context(), useIndex).Err(), "the build was to be held")
+
+	r.run(admin(r.dr), `{"configureFailPoint": "hangAfterStartingIndexBuildUnlocked", "mode": "off"}`)
+	r.await("the index is built", func() bool { return r.dr.RunCommand(t.Context(), useIndex).Err() == nil })
+	r.RequireEqual()
+}
+
+func TestNothingExpiresOnDRUntilItDoesOnPROD(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{OwnMongo: &servers.MongoOptions{Args: []string{"--setParameter", "ttlMonitorSleepSecs=1"}}})
+	r.run(admin(r.prod), `{"setParameter": 1, "ttlMonitorEnabled": false}`)
+	const yearOne, past = `{"$date": {"$numberLong": "-62135596800000"}}`, `{"$date": "2001-01-01T00:00:00Z"}`
+	expiring := func(on *mongo.Database, prefix string) {
+		for _, command := range []string{
+			`{"createIndexes": "%sindex", "indexes": [{"key": {"at": 1}, "name": "ttl", "expireAfterSeconds": 1}]}`,
+			`{"insert": "%sindex", "documents": [{"at": ` + past + `}, {"at": ` + yearOne + `}]}`,
+			`{"create": "%sseries", "timeseries": {"timeField": "at"}, "expireAfterSeconds": 1}`,
+			`{"insert": "%sseries", "documents": [{"at": ` + past + `}]}`,
+			`{"create": "%sclustered", "clusteredIndex": {"key": {"_id": 1}, "unique": true}}`,
+			`{"collMod": "%sclustered", "expireAfterSeconds": 1}`,
+			`{"insert": "%sclustered", "documents": [{"_id": ` + past + `}]}`,
+		} {
+			r.run(on, fmt.Sprintf(command, prefix))
+		}
+	}
+	left := func(on *mongo.Database, prefix string) int64 {
+		return r.count(on, prefix+"index") + r.count(on, prefix+"series") + r.count(on, prefix+"clustered")
+	}
+	expiring(r.prod, "copied_")
+	r.Create()
+	r.awaitApplied()
+	expiring(r.prod, "streamed_")
+	r.awaitApplied()
+
+	// These show that DR's TTL monitor has been round.
+	control := r.DR.Client.Database("control")
+	expiring(control, "")
+	r.await("DR expires its own documents", func() bool { return left(control, "") == 0 })
+	require.NoError(t, control.Drop(t.Context()))
+	require.EqualValues(t, 8, left(r.dr, "copied_")+left(r.dr, "streamed_"))
+	r.RequireEqual()
+
+	r.run(admin(r.prod), `{"setParameter": 1, "ttlMonitorEnabled": true}`)
+	r.await("PROD's expiries arrive", func() bool { return left(r.dr, "copied_")+left(r.dr, "streamed_") == 0 })
+}
+
+func TestDatabaseMapGivesDRAnotherName(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	mapped, other := r.DR.Client.Database(r.Database("standby")), r.Prod.Client.Database(r.Database("other"))
+	r.Chain.Sink.Config["database.map"] = r.prod.Name() + " : " + mapped.Name()
+	r.fill("copied", 10, 10)
+	r.run(other, `{"insert": "moving", "documents": [{}]}`)
+	r.Create()
+	r.awaitApplied()
+	r.run(r.prod, `{"insert": "made", "documents": [{}]}`, `{"create": "view", "viewOn": "renamed", "pipeline": []}`)
+	r.run(admin(r.prod),
+		fmt.Sprintf(`{"renameCollection": "%[1]s.made", "to": "%[1]s.renamed"}`, r.prod.Name()),
+		fmt.Sprintf(`{"renameCollection": "%s.moving", "to": "%s.moved"}`, other.Name(), r.prod.Name()))
+	r.awaitApplied()
+
+	for name, count := range map[string]int64{"copied": 10, "renamed": 1, "view": 1, "moved": 1, "made": 0} {
+		require.Equal(t, count, r.count(mapped, name), name)
+		require.Zero(t, r.count(r.dr, name), name)
+	}
+	require.Zero(t, r.count(r.DR.Client.Database(other.Name()), "moving"))
+
+	r.run(r.Prod.Client.Database(mapped.Name()), `{"insert": "copied", "documents": [{}]}`)
+	r.RequireFault(r.Chain.Sink, "sink.mapping_collision")
+	require.EqualValues(t, 10, r.count(mapped, "copied"))
+}
+
+func TestQueryableEncryptionStopsByNameUntilItIsExcluded(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	encrypt := func(name string) {
+		r.run(r.prod, `{"create": "`+name+`", "encryptedFields": {"fields": [
+			{"path": "ssn", "bsonType": "string", "keyId": {"$uuid": "11d58b8a-0c6c-4d69-a0bd-70c6d9befae9"}, "queries": {"queryType": "equality"}}]}}`)
+	}
+	stopsUntilExcluded := func(name, pattern string) {
+		require.Contains(t, r.RequireFault(r.Chain.Source, "source.unsupported"), r.prod.Name()+"."+name)
+		r.fill("after_"+name, 10, 10)
+		r.Chain.Source.Config["namespaces.exclude"] = pattern
+		require.NoError(t, r.Chain.Source.Put(t.Context()))
+		require.Eventually(t, func() bool { return r.Chain.Failure(t.Context()) == nil }, time.Minute, 50*time.Millisecond)
+		r.RequireEqual()
+	}
+	r.Compare.Include = func(database, name string) bool {
+		return database == r.prod.Name() && !strings.HasPrefix(name, "secret")
+	}
+
+	encrypt("secret_copied")
+	r.Create()
+	stopsUntilExcluded("secret_copied", "*.secret_copied")
+	encrypt("secret_streamed")
+	stopsUntilExcluded("secret_streamed", "*.secret_*")
+}
