@@ -40,7 +40,7 @@ func (a *applier) adopt(ctx context.Context, patterns mongodb.Patterns) error {
 				return err
 			}
 			for _, index := range indexes {
-				entry.park(mongodb.IndexName(index), index.Lookup(ttlField))
+				entry.parkIndex(index)
 			}
 		}
 		entry.Expired, entry.Expiring = len(entry.Parked) > 0, len(entry.Parked) > 0
@@ -57,12 +57,14 @@ func (a *applier) stopExpiry(ctx context.Context) error {
 			continue
 		}
 		for _, ttl := range entry.Parked {
-			command := entry.setTTL(ttl.Index, int32(math.MaxInt32))
+			var never any = int32(math.MaxInt32)
 			if ttl.Index == "" {
-				command = entry.setTTL("", "off")
+				never = "off"
 			}
-			if err := a.run(ctx, entry.Target, command); err != nil {
-				return explainDDL(entry.ID.Namespace, err)
+			for _, command := range entry.setTTL(ttl, never) {
+				if err := a.run(ctx, entry.Target, command); err != nil && !mongodb.HasCode(err, mongodb.CodeIndexNotFound) {
+					return explainDDL(entry.ID.Namespace, err)
+				}
 			}
 		}
 		entry.Expiring = false

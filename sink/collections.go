@@ -167,6 +167,9 @@ func (a *applier) modify(ctx context.Context, ns mongodb.Namespace, change bson.
 		if seconds := index.Lookup(ttlField); !seconds.IsZero() {
 			entry.park(mongodb.IndexName(index), seconds)
 		}
+		if err := entry.noteHidden(index); err != nil {
+			return err
+		}
 		if rest := mongodb.Without(index, ttlField); len(rest) > 1 {
 			fields = append(fields, bson.E{Key: "index", Value: rest})
 		}

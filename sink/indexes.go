@@ -19,7 +19,7 @@ func (a *applier) createIndexes(ctx context.Context, entry *collection, indexes 
 		return nil
 	}
 	for _, index := range indexes {
-		entry.park(mongodb.IndexName(index), index.Lookup(ttlField))
+		entry.parkIndex(index)
 		entry.Building = append(withoutIndex(entry.Building, index), slices.Clone(index))
 	}
 	select {

@@ -135,7 +135,7 @@ func (s *script) closeFrame() {
 func (s *script) requireReached(ids ...int32) {
 	s.t.Helper()
 	require.Eventually(s.t, func() bool {
-		checkpoint, err := ReadCheckpoint(s.t.Context(), testClient, s.name)
+		checkpoint, err := NewStandby(testClient, s.name).Checkpoint(s.t.Context())
 		return len(s.ended) > 0 || err == nil && checkpoint.Place == s.place
 	}, 2*time.Minute, 10*time.Millisecond)
 	if len(s.ended) > 0 {

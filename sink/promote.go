@@ -56,7 +56,7 @@ func (s *Standby) restore(ctx context.Context, entry *collection) error {
 		commands = append(commands, entry.createIndexes(entry.Building))
 	}
 	for _, ttl := range entry.Parked {
-		commands = append(commands, entry.setTTL(ttl.Index, ttl.Seconds))
+		commands = append(commands, entry.setTTL(ttl, ttl.Seconds)...)
 	}
 	for _, command := range commands {
 		_, err := s.client.Run(ctx, entry.Target.Database(), append(command, mongodb.Majority()))

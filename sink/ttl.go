@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -21,6 +20,8 @@ const ttlField = "expireAfterSeconds"
 type parkedTTL struct {
 	Index   string        `bson:"index,omitempty"`
 	Seconds bson.RawValue `bson:"seconds"`
+	// Spec is kept for an index of buckets, which must be dropped to get its TTL.
+	Spec bson.Raw `bson:"spec,omitempty"`
 }
 
 // park notes a TTL. A missing value, or "off", notes that there is none.
@@ -28,17 +29,47 @@ func (c *collection) park(index string, seconds bson.RawValue) {
 	c.Parked = slices.DeleteFunc(c.Parked, func(p parkedTTL) bool { return p.Index == index })
 	if seconds.IsNumber() {
 		seconds.Value = slices.Clone(seconds.Value)
-		c.Parked = append(c.Parked, parkedTTL{index, seconds})
+		c.Parked = append(c.Parked, parkedTTL{Index: index, Seconds: seconds})
 	}
 }
 
-// setTTL is the command that sets an index's TTL, or with no index the collection's.
-func (c *collection) setTTL(index string, seconds any) bson.D {
-	ttl := bson.E{Key: ttlField, Value: seconds}
-	if index == "" {
-		return c.collMod(ttl)
+// parkIndex notes the TTL that an index of PROD's has, if any.
+func (c *collection) parkIndex(index bson.Raw) {
+	seconds := index.Lookup(ttlField)
+	if c.park(mongodb.IndexName(index), seconds); seconds.IsNumber() && c.Target.IsBuckets() {
+		c.Parked[len(c.Parked)-1].Spec = slices.Clone(index)
 	}
-	return c.collMod(bson.E{Key: "index", Value: bson.D{{Key: "name", Value: index}, ttl}})
+}
+
+// setTTL gives the commands that put a TTL in place of a parked one. They can be repeated.
+func (c *collection) setTTL(parked parkedTTL, seconds any) []bson.D {
+	ttl := bson.E{Key: ttlField, Value: seconds}
+	switch {
+	case parked.Index == "":
+		return []bson.D{c.collMod(ttl)}
+	case parked.Spec == nil:
+		return []bson.D{c.collMod(bson.E{Key: "index", Value: bson.D{{Key: "name", Value: parked.Index}, ttl}})}
+	}
+	// collMod refuses the TTL of a time series' index.
+	return []bson.D{
+		c.command("dropIndexes", bson.E{Key: "index", Value: parked.Index}),
+		c.command("createIndexes", bson.E{Key: "indexes", Value: bson.A{append(c.standbyIndex(parked.Spec), ttl)}}),
+	}
+}
+
+// noteHidden keeps a parked specification up with a collMod of its index.
+func (c *collection) noteHidden(change bson.Raw) (err error) {
+	hidden, changed := change.Lookup("hidden").BooleanOK()
+	for i, parked := range c.Parked {
+		if changed && parked.Spec != nil && parked.Index == mongodb.IndexName(change) {
+			spec := mongodb.Without(parked.Spec, "hidden")
+			if hidden {
+				spec = append(spec, bson.E{Key: "hidden", Value: true})
+			}
+			c.Parked[i].Spec, err = bson.Marshal(spec)
+		}
+	}
+	return err
 }
 
 // describe reads the collection on DR as it will be once it is promoted: with its
@@ -82,10 +113,6 @@ func (c *collection) createIndexes(indexes []bson.Raw) bson.D {
 // standbyIndex is the specification that builds an index of PROD's on DR.
 func (c *collection) standbyIndex(index bson.Raw) bson.D {
 	spec := mongodb.Without(index, ttlField, "ns")
-	if c.Target.IsBuckets() && !index.Lookup(ttlField).IsZero() {
-		// The server cannot add a TTL to an index of buckets later.
-		spec = append(spec, bson.E{Key: ttlField, Value: int32(math.MaxInt32)})
-	}
 	if c.Collated && index.Lookup("collation").IsZero() {
 		// Listed without one, an index has the simple collation, not the collection's.
 		spec = append(spec, bson.E{Key: "collation", Value: bson.D{{Key: "locale", Value: "simple"}}})

@@ -1,6 +1,7 @@
 package fidelity
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -102,9 +103,11 @@ func TestAdoptsARestoredBackupWithoutACopy(t *testing.T) {
 	r := newRig(t, stacktest.Options{})
 	backup := []string{
 		`{"insert": "kept", "documents": [{"_id": 1}, {"_id": 2}]}`,
-		`{"createIndexes": "kept", "indexes": [{"key": {"at": 1}, "name": "ttl", "expireAfterSeconds": 9}]}`,
+		`{"createIndexes": "expiring", "indexes": [{"key": {"at": 1}, "name": "ttl", "expireAfterSeconds": 9}]}`,
 		`{"create": "log", "capped": true, "size": 4096, "max": 1}`,
 		`{"create": "series", "timeseries": {"timeField": "at"}, "expireAfterSeconds": 9}`,
+		`{"create": "tagged", "timeseries": {"timeField": "at", "metaField": "m"}}`,
+		`{"createIndexes": "tagged", "indexes": [{"key": {"at": 1}, "name": "ttl", "expireAfterSeconds": 9, "partialFilterExpression": {"m": 1}}]}`,
 		`{"create": "view", "viewOn": "kept", "pipeline": []}`,
 		`{"insert": "log", "documents": [{"_id": 1}]}`,
 	}
@@ -115,6 +118,14 @@ func TestAdoptsARestoredBackupWithoutACopy(t *testing.T) {
 	r.run(r.prod, `{"delete": "kept", "deletes": [{"q": {"_id": 1}, "limit": 1}]}`, `{"insert": "log", "documents": [{"_id": 2}]}`, `{"drop": "view"}`)
 	r.profile()
 	r.Create()
+	r.Compare.Include = func(database, name string) bool { return database == r.prod.Name() && name != "expiring" }
+	r.awaitApplied()
 	r.RequireEqual()
 	require.Zero(t, r.documentsRead("kept"))
+	require.True(t, r.checkpoint().Unverified)
+
+	// An adopted index keeps a TTL, since taking it off would mean building it again.
+	indexes, err := r.dr.Collection("expiring").Indexes().ListSpecifications(t.Context())
+	require.NoError(t, err)
+	require.EqualValues(t, math.MaxInt32, *indexes[1].ExpireAfterSeconds)
 }

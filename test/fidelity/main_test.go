@@ -114,7 +114,7 @@ func (r *rig) awaitApplied() {
 
 func (r *rig) checkpoint() sink.Checkpoint {
 	r.t.Helper()
-	checkpoint, err := sink.ReadCheckpoint(r.t.Context(), &mongodb.Client{Client: r.DR.Client}, r.Chain.Topic)
+	checkpoint, err := sink.NewStandby(&mongodb.Client{Client: r.DR.Client}, r.Chain.Topic).Checkpoint(r.t.Context())
 	require.NoError(r.t, err)
 	return checkpoint
 }

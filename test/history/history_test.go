@@ -12,6 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/sink"
+	"github.com/lifeboat-dr/lifeboat/test/compare"
 	"github.com/lifeboat-dr/lifeboat/test/history"
 	"github.com/lifeboat-dr/lifeboat/test/stack"
 	"github.com/lifeboat-dr/lifeboat/test/stack/stacktest"
@@ -51,7 +54,6 @@ func newTrial(t *testing.T, seed uint64) *trial {
 			t.Logf("replay with: go test ./test/history -args -seed=%d\nthe commands are in %s", seed, journal.Name())
 			return
 		}
-		p.Stop()
 		for _, database := range databases {
 			require.NoError(t, errors.Join(p.Prod.Client.Database(database).Drop(context.Background()), p.DR.Client.Database(database).Drop(context.Background())))
 		}
@@ -85,6 +87,8 @@ func (r *trial) run() {
 	r.Compare.Include = everything
 	r.copySlowly()
 	r.liveThrough(1)
+
+	r.promote()
 	r.t.Logf("%d kills; accepted steps: %v", r.kills, r.history.Tally)
 }
 
@@ -104,6 +108,24 @@ func (r *trial) copySlowly() {
 	r.writeAndKill()
 	source.Config["copy.max.bytes.per.second"] = "0"
 	require.NoError(r.t, source.Put(ctx))
+}
+
+// promote shows that every TTL was parked, and not lost.
+func (r *trial) promote() {
+	ctx := r.t.Context()
+	now, err := (&mongodb.Client{Client: r.Prod.Client}).Hello(ctx)
+	require.NoError(r.t, err)
+	standby := sink.NewStandby(&mongodb.Client{Client: r.DR.Client}, r.Chain.Topic)
+	require.NoError(r.t, r.Chain.Await(ctx, func() error {
+		if at, err := standby.Checkpoint(ctx); err != nil || at.Time < now.Latest() || at.Mark.Copy != nil {
+			return errors.Join(errors.New("DR is behind"), err)
+		}
+		return nil
+	}))
+	r.Stop()
+	require.NoError(r.t, standby.Promote(ctx, sink.Promotion{}))
+	r.Compare.TTL = compare.TTLRestored
+	r.RequireEqual()
 }
 
 // liveThrough compares after each round, since a later drop could hide a difference.
