@@ -48,8 +48,10 @@ type changeStream struct {
 	from schemas.Position
 	// splitLarge is turned on by the first event past 16 MB, since it makes every event dearer.
 	splitLarge bool
-	hurried    atomic.Bool
-	batches    chan eventBatch
+	// trimOversize is turned on by the first event that cannot be split.
+	trimOversize bool
+	hurried      atomic.Bool
+	batches      chan eventBatch
 }
 
 func openChangeStream(ctx context.Context, client *mongodb.Client, filter *mongodb.Filter, from schemas.Position) (*changeStream, error) {
@@ -81,6 +83,9 @@ func (s *changeStream) open(ctx context.Context) error {
 	if match := s.filter.EventMatch(); match != nil {
 		pipeline = append(pipeline, bson.D{{Key: "$match", Value: match}})
 	}
+	if s.trimOversize {
+		pipeline = append(pipeline, trimOversize())
+	}
 	if s.splitLarge {
 		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
 	}
@@ -101,8 +106,8 @@ func (s *changeStream) fetch(ctx context.Context) error {
 	wait := probeWait
 	for {
 		batch, err := s.next(ctx, wait)
-		if mongodb.HasCode(err, mongodb.CodeObjectTooLarge) && !s.splitLarge {
-			s.splitLarge = true
+		if mongodb.HasCode(err, mongodb.CodeObjectTooLarge) && !s.splitLarge || mongodb.HasCode(err, codeCannotSplit) && !s.trimOversize {
+			s.splitLarge, s.trimOversize = true, s.splitLarge
 			if err = s.open(ctx); err == nil {
 				continue
 			}

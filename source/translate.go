@@ -16,6 +16,9 @@ func (c *capture) translate(e *event) error {
 		if !chosen || !c.scope.live(ns, e.uuid) {
 			return nil
 		}
+		if e.key == nil {
+			return unsupported(ns, tooLargeToSend)
+		}
 		if e.body == nil && e.write != schemas.Delete {
 			return unsupported(ns, "an update that PROD sent without its diff")
 		}
