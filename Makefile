@@ -7,7 +7,7 @@ CONDA         = $(shell command -v micromamba || command -v mamba || command -v 
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build up down demo test lint bench have-go
+.PHONY: build up down demo test test-large soak lint bench have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -21,6 +21,17 @@ down: have-go
 # Most packages start their own servers, so only a few run at once.
 test: have-go
 	go test -p 2 -parallel 2 -timeout 20m $(PKG)
+
+# SOAK is how long to go on starting random histories, and SEED is the first of them.
+SOAK ?= 30m
+SEED ?= $(shell date +%s)
+
+soak: have-go
+	go test -count=1 -v -timeout 0 ./test/history -args -soak $(SOAK) -seed $(SEED)
+
+# Needs about 12 GB of memory and 15 GB of disk.
+test-large: have-go
+	go test -count=1 -v -timeout 2h -tags large -run Large ./test/fidelity
 
 lint: have-go $(LINT)
 	go vet $(PKG)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -85,6 +86,13 @@ func (r *rig) awaitSource(what string, fits func(source.Progress) bool) (progres
 		return r.Chain.Source.Progress(r.t.Context(), &progress) == nil && fits(progress)
 	})
 	return progress
+}
+
+// reviveSource gives a failed source its changed configuration.
+func (r *rig) reviveSource() {
+	r.t.Helper()
+	require.NoError(r.t, r.Chain.Source.Put(r.t.Context()))
+	require.Eventually(r.t, func() bool { return r.Chain.Failure(r.t.Context()) == nil }, time.Minute, 50*time.Millisecond)
 }
 
 // now is the cluster time of PROD's last write.

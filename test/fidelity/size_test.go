@@ -29,7 +29,7 @@ func TestDocumentsOf16MBAndEventsBeyondArrive(t *testing.T) {
 	ctx, big := t.Context(), r.prod.Collection("big")
 	succeeds := func(_ any, err error) { t.Helper(); require.NoError(t, err) }
 	// An event repeats its _id, also in hex, so these are past 16 MB.
-	wide := strings.Repeat("k", 7<<10)
+	wide := strings.Repeat("k", 4<<10)
 	succeeds(big.InsertOne(ctx, largest(t, wide+"copied", "data")))
 	r.Create()
 	r.awaitApplied()
@@ -41,12 +41,31 @@ func TestDocumentsOf16MBAndEventsBeyondArrive(t *testing.T) {
 	r.awaitApplied()
 	r.RequireEqual()
 
-	// The source resumes just after an event that came in parts.
+	// The source resumes just after such an event.
 	succeeds(big.UpdateByID(ctx, wide, bson.M{"$set": bson.M{"data": largest(t, wide, "data")[2].Value}}))
 	r.awaitCaptured()
 	r.kill(stack.Source)
 	succeeds(big.DeleteOne(ctx, bson.M{"_id": wide + "copied"}))
 	r.awaitApplied()
+	r.RequireEqual()
+}
+
+func TestEventThatPRODCannotSendStopsByName(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	r.Create()
+	r.awaitApplied()
+	_, err := r.prod.Collection("big").InsertOne(t.Context(), largest(t, strings.Repeat("k", 8<<10), "data"))
+	require.NoError(t, err)
+	r.fill("small", 1, 1)
+	require.Contains(t, r.RequireFault(r.Chain.Source, "source.unsupported"), r.prod.Name()+".big")
+
+	// The copy that follows an exclusion has no such limit.
+	for _, excluded := range []string{"*.big", ""} {
+		r.Chain.Source.Config["namespaces.exclude"] = excluded
+		r.reviveSource()
+		r.awaitApplied()
+	}
 	r.RequireEqual()
 }
 

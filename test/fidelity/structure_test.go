@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -114,8 +113,7 @@ func TestQueryableEncryptionStopsByNameUntilItIsExcluded(t *testing.T) {
 		require.Contains(t, r.RequireFault(r.Chain.Source, "source.unsupported"), r.prod.Name()+"."+name)
 		r.fill("after_"+name, 10, 10)
 		r.Chain.Source.Config["namespaces.exclude"] = pattern
-		require.NoError(t, r.Chain.Source.Put(t.Context()))
-		require.Eventually(t, func() bool { return r.Chain.Failure(t.Context()) == nil }, time.Minute, 50*time.Millisecond)
+		r.reviveSource()
 		r.RequireEqual()
 	}
 	r.Compare.Include = func(database, name string) bool {
