@@ -106,7 +106,7 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	stopSite()
 	site.Wait()
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Whatever was cut short by the shutdown is no failure.
+		return nil // whatever was cut short by the shutdown is no failure
 	}
 	return cmp.Or(err, failure)
 }

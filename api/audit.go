@@ -30,8 +30,7 @@ func openAudit(path string) (auditLog, error) {
 }
 
 func (a auditLog) about(r *http.Request) *slog.Logger {
-	v := visitorOf(r)
-	return a.log.With("caller", v.Name, "from", v.From, "method", r.Method, "path", fmt.Sprintf("%.1024s", r.URL.EscapedPath()))
+	return a.log.With("caller", callerOf(r), "from", visitorOf(r).From, "method", r.Method, "path", fmt.Sprintf("%.1024s", r.URL.EscapedPath()))
 }
 
 // refused passes over reads, since a browser's first request always fails, and over beats, which repeat for ever.

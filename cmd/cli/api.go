@@ -39,7 +39,7 @@ func siteCommand(connectors connect.Catalog, name, summary string, roles []conne
 			if err := site.check(); err != nil {
 				return err
 			}
-			log, err := process.start(cmd.Context())
+			log, err := process.start(cmd.Context(), site.protection.CredentialsFile, site.protection.KeyFile)
 			if err != nil {
 				return err
 			}

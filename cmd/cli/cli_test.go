@@ -18,18 +18,22 @@ func run(t *testing.T, line string) error {
 func TestBadFlagsAreRefusedWithCause(t *testing.T) {
 	const site = "api --bootstrap-servers 127.0.0.1:1 "
 	for line, cause := range map[string]string{
-		"api":                                  "--bootstrap-servers 127.0.0.1:9092",
-		"standalone --bootstrap-servers one":   "HOST:PORT",
-		site + "--listen 0.0.0.0:0":            "only loopback",
-		site + "--pprof :0":                    "only loopback",
-		site + "--group-id a/b":                "--group-id takes",
-		site + "--retention 0s":                "positive",
-		site + "--retention-bytes -2":          "-1 or more",
-		site + "--schema-registry-url ftp://x": "registry URL",
-		site + "--log-level loud":              "--log-level",
-		"worker":                               "--role must be",
-		"worker --role Sink --api ftp://x":     "must be a URL",
-		"worker --rol sink":                    "see lifeboat worker --help",
+		"api":                                "--bootstrap-servers 127.0.0.1:9092",
+		"standalone --bootstrap-servers one": "HOST:PORT",
+		site + "--listen 0.0.0.0:0":          "only loopback",
+		site + "--pprof :0":                  "only loopback",
+		site + "--credentials-file who --allow-paths /":                         "placeholders could read who",
+		site + "--listen 127.0.0.1:0 --tls-key key":                             "--tls-cert",
+		site + "--listen 127.0.0.1:0 --credentials-file who --insecure-no-auth": "not both",
+		"credential ann --rights all":                                           "rights are",
+		site + "--group-id a/b":                                                 "--group-id takes",
+		site + "--retention 0s":                                                 "positive",
+		site + "--retention-bytes -2":                                           "-1 or more",
+		site + "--schema-registry-url ftp://x":                                  "registry URL",
+		site + "--log-level loud":                                               "--log-level",
+		"worker":                                                                "--role must be",
+		"worker --role Sink --api ftp://x":                                      "must be a URL",
+		"worker --rol sink":                                                     "see lifeboat worker --help",
 	} {
 		require.ErrorContains(t, run(t, line), cause, line)
 	}

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"fmt"
+	"cmp"
 
 	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
@@ -15,10 +15,5 @@ func openKafkaConfig(path string, providers provider.Set) (*security.Source, err
 		return nil, err
 	}
 	files, err := source.SecretFiles()
-	for _, file := range files {
-		if providers.Reaches(file) {
-			return nil, fmt.Errorf("a connector's placeholders could read %s: move it out of the allowed paths, or narrow them", file)
-		}
-	}
-	return source, err
+	return source, cmp.Or(keepOutOfReach(providers, files...), err)
 }

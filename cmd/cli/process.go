@@ -56,7 +56,8 @@ func (f *processFlags) load(cmd *cobra.Command, _ []string) (err error) {
 }
 
 // start sets up logging, Kafka credentials and profiling.
-func (f *processFlags) start(ctx context.Context) (*slog.Logger, error) {
+// No placeholder may reach the secret files.
+func (f *processFlags) start(ctx context.Context, secretFiles ...string) (*slog.Logger, error) {
 	log, err := f.logger()
 	if err != nil {
 		return nil, err
@@ -67,6 +68,9 @@ func (f *processFlags) start(ctx context.Context) (*slog.Logger, error) {
 		log.Warn("these worker properties have no effect; see docs/compatibility.md", "keys", unused)
 	}
 	if f.providers, err = f.allowed.open(f.file); err != nil {
+		return nil, err
+	}
+	if err := keepOutOfReach(f.providers, secretFiles...); err != nil {
 		return nil, err
 	}
 	if f.security, err = openKafkaConfig(f.kafkaConfig, f.providers); err != nil {

@@ -46,6 +46,16 @@ func (f *providerFlags) open(file workerFile) (provider.Set, error) {
 	return set, nil
 }
 
+// keepOutOfReach refuses providers that could read the process's own secrets. A file may be empty.
+func keepOutOfReach(providers provider.Set, files ...string) error {
+	for _, file := range files {
+		if file != "" && providers.Reaches(file) {
+			return fmt.Errorf("a connector's placeholders could read %s: move it out of the allowed paths, or narrow them", file)
+		}
+	}
+	return nil
+}
+
 func listOf(text string) []string {
 	items := strings.Split(text, ",")
 	for i, item := range items {

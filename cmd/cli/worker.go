@@ -31,7 +31,7 @@ func workerCommand(connectors connect.Catalog) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			log, err := process.start(cmd.Context())
+			log, err := process.start(cmd.Context(), site.options.TokenFile, site.options.KeyFile)
 			if err != nil {
 				return err
 			}
