@@ -27,6 +27,8 @@ type Position struct {
 	Time mongodb.Time `bson:"time" json:"cluster_time"`
 	// Token resumes the change stream. Where there is none, Time does.
 	Token string `bson:"token,omitempty" json:"resume_token,omitempty"`
+	// LastEvent is the cluster time of the last change that was read, if any.
+	LastEvent mongodb.Time `bson:"lastEvent,omitempty" json:"last_event,omitempty"`
 	// Cluster is the id of the deployment that Time and Token belong to.
 	Cluster string `bson:"cluster" json:"cluster_id"`
 	// State is the source's own record of its filter and its copy, as BSON.

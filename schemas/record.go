@@ -46,6 +46,8 @@ const (
 	Fragment     // part of an encoded record that is too large for Kafka
 	LastFragment // its last part
 
+	Accounts // mongodb.Accounts: all of PROD's users and roles
+
 	kindCount
 )
 

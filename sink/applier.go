@@ -31,6 +31,10 @@ type applier struct {
 	// delay is how far to stay behind PROD, and until, if set, is where to stop.
 	delay time.Duration
 	until mongodb.Time
+	// batches are those still to come.
+	batches <-chan batch
+	// followed is the filter that the catalog was last held against.
+	followed mongodb.Patterns
 }
 
 // apply claims the checkpoint when the first batch shows that the stream is one
@@ -44,6 +48,7 @@ func (r *runner) apply(ctx context.Context, seen Checkpoint, batches <-chan batc
 				return err
 			}
 			defer a.close()
+			a.batches = batches
 		}
 		if err := a.apply(ctx, b); err != nil {
 			return err
@@ -62,9 +67,10 @@ func (r *runner) newApplier(ctx context.Context, seen Checkpoint) (*applier, err
 	if !r.finishing {
 		a.delay = Delay.Get(task.Config)
 	}
-	if a.planner.keepsEmptyTimestamps, err = keepsEmptyTimestamps(ctx, client); err != nil {
+	if a.planner.abilities, err = probe(ctx, client); err != nil {
 		return nil, err
 	}
+	client.Unguarded = !a.planner.guards
 	if a.store, err = claim(ctx, client, seen, task.Generation); err != nil {
 		return nil, err
 	}
@@ -108,6 +114,7 @@ func (s span) records() []schemas.Record { return s.batch.records[s.from:s.to] }
 
 func (a *applier) apply(ctx context.Context, b batch) error {
 	a.builds.lenient = a.repairing()
+	a.noteLeft()
 	if err := a.builds.collect(a.catalog); err != nil {
 		return err
 	}
@@ -123,7 +130,7 @@ func (a *applier) apply(ctx context.Context, b batch) error {
 			return err
 		}
 		a.report()
-		rest.from = part.to
+		rest.from, rest.to = part.to, len(b.records)
 	}
 	return nil
 }
@@ -217,7 +224,7 @@ func (a *applier) verification() string {
 }
 
 func changesCatalog(kind schemas.Kind) bool {
-	return kind.IsDDL() || kind == schemas.CopyBegin || kind == schemas.CopyEnd
+	return kind.IsDDL() || kind == schemas.CopyBegin || kind == schemas.CopyEnd || kind == schemas.Accounts
 }
 
 // after is the checkpoint that holds once a span is applied.
@@ -238,6 +245,7 @@ func (a *applier) after(s span) (next Checkpoint, err error) {
 	for i := s.to - 1; i >= s.from; i-- {
 		if all[i].Kind == schemas.Close || all[i].Kind == schemas.Open {
 			next.Mark, err = readMark(&all[i])
+			next.Mark.Caveats = a.caveats(next.Mark.Caveats)
 			break
 		}
 	}

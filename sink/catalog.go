@@ -26,6 +26,8 @@ type collection struct {
 	Copying bool `bson:"copying,omitempty"`
 	// Lost says that it has missed changes. It may not exist on DR at all.
 	Lost bool `bson:"lost,omitempty"`
+	// Left says that the filter has left it out since it was made.
+	Left bool `bson:"left,omitempty"`
 	// Seen is the last verification during which PROD was known to have it.
 	Seen string `bson:"seen,omitempty"`
 	// Expired says that it was adopted with a TTL, so DR may have expired documents

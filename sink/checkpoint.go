@@ -41,6 +41,8 @@ type Checkpoint struct {
 	IndexBuilds int `bson:"indexBuilds,omitempty" json:"index_builds"`
 	// Unprotected are the first of the namespaces that have missed changes.
 	Unprotected []mongodb.Namespace `bson:"unprotected,omitempty" json:"unprotected,omitempty"`
+	// KeptAccounts names the users and roles that differ from PROD's, and that the sink may not touch.
+	KeptAccounts string `bson:"keptAccounts,omitempty" json:"-"`
 	// Unverified says that DR's data was adopted, and has not been proved equal since.
 	Unverified bool `bson:"unverified,omitempty" json:"unverified,omitempty"`
 	// Verified is the last verification that ended, and Verifying one that has not.

@@ -48,9 +48,10 @@ type command struct {
 	unclosed []int32
 	count    int
 	firstID  bson.RawValue
+	firstSeq int64
 	// lone is the write of an update command of the plainest plan.
-	lone                 *schemas.Record
-	keepsEmptyTimestamps bool
+	lone *schemas.Record
+	abilities
 }
 
 func (c *command) open(kind bsoncore.Type, name string) {
@@ -66,7 +67,9 @@ func (c *command) begin(buffer []byte) {
 	start, c.body = bsoncore.ReserveLength(buffer)
 	c.unclosed = append(c.unclosed, start)
 	c.body = bsoncore.AppendStringElement(c.body, c.verb, c.target.Target.Collection())
-	c.body = bsoncore.AppendBinaryElement(c.body, "collectionUUID", bson.TypeBinaryUUID, c.target.UUID[:])
+	if c.guards {
+		c.body = bsoncore.AppendBinaryElement(c.body, "collectionUUID", bson.TypeBinaryUUID, c.target.UUID[:])
+	}
 	if c.shape == inserts || c.shape == updates {
 		// PROD has judged the documents, by the rules of its time.
 		c.body = bsoncore.AppendBooleanElement(c.body, "bypassDocumentValidation", true)

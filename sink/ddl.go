@@ -16,7 +16,7 @@ import (
 func (a *applier) applyDDL(ctx context.Context, s span) error {
 	record := &s.records()[0]
 	if err := a.changeCatalog(ctx, record); err != nil {
-		if !a.repairing() || !mongodb.Refused(err) || mongodb.HasCode(err, mongodb.CodeUnauthorized) || record.Kind == schemas.CopyBegin {
+		if !a.repairing() || !mongodb.Refused(err) || mongodb.HasCode(err, mongodb.CodeUnauthorized) || record.Kind == schemas.CopyBegin || record.Kind == schemas.Accounts {
 			return explainDDL(record.Namespace, err)
 		}
 		if err := a.lose(record.Namespace); err != nil {
@@ -27,6 +27,12 @@ func (a *applier) applyDDL(ctx context.Context, s span) error {
 }
 
 func (a *applier) changeCatalog(ctx context.Context, record *schemas.Record) error {
+	if record.Kind == schemas.Accounts {
+		return a.matchAccounts(ctx, record)
+	}
+	if a.repeatsCreate(record) {
+		return nil
+	}
 	if !a.quarantined(record.Namespace) {
 		if err := a.checkVacant(ctx, record); err != nil {
 			return err

@@ -50,7 +50,7 @@ func (a *applier) writeDirect(ctx context.Context, direct []schemas.Record, agai
 			return err
 		}
 	}
-	commands, writes, err := a.planner.plan(direct, style, func(ns mongodb.Namespace) (*collection, bool, error) {
+	commands, writes, err := a.plan(ctx, direct, style, func(ns mongodb.Namespace) (*collection, bool, error) {
 		entry := a.catalog.byName[ns]
 		return entry, entry.Copying || again || a.repairing(), nil
 	})

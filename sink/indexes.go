@@ -41,7 +41,7 @@ func (a *applier) dropIndexes(ctx context.Context, entry *collection, indexes []
 	for _, index := range indexes {
 		entry.park(mongodb.IndexName(index), bson.RawValue{})
 		err := a.run(ctx, entry.Target, entry.command("dropIndexes", bson.E{Key: "index", Value: mongodb.IndexName(index)}))
-		if err != nil && !mongodb.HasCode(err, mongodb.CodeIndexNotFound) {
+		if err != nil && !mongodb.HasCode(err, mongodb.CodeIndexNotFound, mongodb.CodeShardKeyIndex) {
 			return err
 		}
 	}

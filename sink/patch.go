@@ -3,11 +3,9 @@ package sink
 import (
 	"context"
 	"errors"
-	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
@@ -30,10 +28,11 @@ func (c *command) byHand(ctx context.Context, client *mongodb.Client) ([]*comman
 	}
 	whole := write.Body
 	if write.Kind == schemas.Update {
-		diff, _ := bson.Raw(write.Body).Lookup("diff").DocumentOK()
-		whole = patchObject(nil, document, diff)
+		if whole, err = mongodb.ApplyDiff(document, write.Body); err != nil {
+			return nil, &writeFailure{c, err}
+		}
 	}
-	p, l := planner{keepsEmptyTimestamps: c.keepsEmptyTimestamps, style: ordered}, &lane{target: target}
+	p, l := planner{abilities: c.abilities, style: ordered}, &lane{target: target}
 	if target.direct() {
 		// A capped collection must keep its order.
 		err = p.addUpdate(l, c.firstID, schemas.Replace, whole)
@@ -55,65 +54,4 @@ func repeatsName(document bson.Raw) bool {
 		seen[string(name)] = true
 	}
 	return false
-}
-
-// patchObject appends an object as a diff leaves it. setWriter describes a diff's form.
-func patchObject(dst []byte, object, diff bson.Raw) []byte {
-	start, dst := bsoncore.ReserveLength(dst)
-	seen := map[string]bool{}
-	for key, value := range mongodb.Fields(object) {
-		name := string(key)
-		switch {
-		case seen[name]:
-			dst = mongodb.AppendField(dst, name, value)
-		case !diff.Lookup("u", name).IsZero():
-			dst = mongodb.AppendField(dst, name, diff.Lookup("u", name))
-		case diff.Lookup("d", name).IsZero() && diff.Lookup("i", name).IsZero():
-			dst = patchField(dst, name, value, diff.Lookup("s"+name))
-		}
-		seen[name] = true
-	}
-	added, _ := diff.Lookup("i").DocumentOK()
-	for name, value := range mongodb.Fields(added) {
-		dst = mongodb.AppendField(dst, string(name), value)
-	}
-	return endDocument(dst, start)
-}
-
-func patchField(dst []byte, name string, value, diff bson.RawValue) []byte {
-	switch {
-	case diff.IsZero():
-		return mongodb.AppendField(dst, name, value)
-	case value.Type == bson.TypeArray:
-		return patchArray(bsoncore.AppendHeader(dst, bsoncore.TypeArray, name), value.Value, diff.Value)
-	}
-	return patchObject(bsoncore.AppendHeader(dst, bsoncore.TypeEmbeddedDocument, name), value.Value, diff.Value)
-}
-
-func patchArray(dst []byte, array, diff bson.Raw) []byte {
-	var elements []bson.RawValue
-	for _, value := range mongodb.Fields(array) {
-		elements = append(elements, value)
-	}
-	length, changes := len(elements), map[string]bson.RawValue{}
-	for name, value := range mongodb.Fields(diff) {
-		changes[string(name)] = value
-		if index, err := strconv.Atoi(string(name[min(1, len(name)):])); err == nil {
-			length = max(length, index+1)
-		}
-	}
-	if resized, ok := changes["l"].AsInt64OK(); ok {
-		length = int(resized)
-	}
-	start, dst := bsoncore.ReserveLength(dst)
-	for i := range length {
-		name, value := strconv.Itoa(i), bson.RawValue{Type: bson.TypeNull}
-		if set, ok := changes["u"+name]; ok {
-			value = set
-		} else if i < len(elements) {
-			value = elements[i]
-		}
-		dst = patchField(dst, name, value, changes["s"+name])
-	}
-	return endDocument(dst, start)
 }

@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"context"
 	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -32,7 +31,9 @@ type lookup func(mongodb.Namespace) (entry *collection, lenient bool, err error)
 // planner turns records into commands. A plan is good until the next is made,
 // which uses its memory again.
 type planner struct {
-	keepsEmptyTimestamps bool
+	abilities
+	// repairing says that a document on DR may have a stale shard key.
+	repairing bool
 
 	style    style
 	lanes    map[mongodb.Namespace]*lane
@@ -40,6 +41,8 @@ type planner struct {
 	used     [][]byte
 	spare    [][]byte
 	key      []byte
+	// record is the one that is being planned.
+	record schemas.Record
 }
 
 // lane is one collection's part of a plan. Its writes go in waves: a wave runs
@@ -78,6 +81,7 @@ func (p *planner) plan(records []schemas.Record, style style, find lookup) (comm
 	}
 	for i := range records {
 		record := &records[i]
+		p.record = *record
 		switch l := p.lanes[record.Namespace]; {
 		case l == nil || l.target == nil:
 		case record.Kind == schemas.Range:
@@ -124,8 +128,8 @@ func (p *planner) command(l *lane, shape shape, size int) *command {
 		buffer, p.spare = p.spare[n-1], p.spare[:n-1]
 	}
 	// DR may have evicted or expired a document by itself, ahead of PROD's delete.
-	c := &command{target: l.target, shape: shape, lenient: l.lenient || (l.target.Capped || l.target.Expired) && (shape == earlyDeletes || shape == lateDeletes)}
-	c.keepsEmptyTimestamps = p.keepsEmptyTimestamps
+	c := &command{target: l.target, shape: shape, lenient: l.lenient || (l.target.Capped || l.target.Expired) && shape != inserts && shape != updates}
+	c.abilities, c.firstSeq = p.abilities, p.record.Seq
 	c.begin(buffer)
 	l.wave[shape] = append(l.wave[shape], c)
 	return c
@@ -137,6 +141,9 @@ func (p *planner) addWrite(l *lane, record *schemas.Record) error {
 		return damaged(record, schemas.ErrMalformed)
 	}
 	first := p.track(l, id, record.Kind == schemas.Delete)
+	if done, err := p.addSharded(l, record); done {
+		return err
+	}
 	switch record.Kind {
 	case schemas.Insert:
 		if l.lenient && p.style != grouped && !l.target.direct() {
@@ -205,7 +212,7 @@ func (p *planner) addUpdate(l *lane, id bson.RawValue, kind schemas.Kind, body b
 	}
 	start, statement := bsoncore.ReserveLength(c.body)
 	query, statement := bsoncore.AppendDocumentElementStart(statement, "q")
-	statement = endDocument(mongodb.AppendField(statement, "_id", id), query)
+	statement = endDocument(p.appendShardKey(mongodb.AppendField(statement, "_id", id), l), query)
 	switch {
 	case kind == schemas.Update:
 		statement = appendDiff(statement, body, p.style != singly && !l.target.Target.IsBuckets())
@@ -253,19 +260,6 @@ func isDocument(body []byte) bool {
 		return len(document) == len(body) && body[len(body)-1] == 0
 	}
 	return false
-}
-
-// keepsEmptyTimestamps asks whether DR can be told not to turn a top-level
-// Timestamp(0, 0) into the present time.
-func keepsEmptyTimestamps(ctx context.Context, client *mongodb.Client) (bool, error) {
-	nothing := bson.D{{Key: "q", Value: bson.D{{Key: "_id", Value: bson.D{{Key: "$in", Value: bson.A{}}}}}}, {Key: "u", Value: bson.D{}}}
-	_, err := client.Run(ctx, mongodb.StateDatabase, bson.D{
-		{Key: "update", Value: "checkpoints"}, {Key: "updates", Value: bson.A{nothing}}, {Key: "bypassEmptyTsReplacement", Value: true},
-	})
-	if mongodb.Refused(err) {
-		return false, nil
-	}
-	return true, err
 }
 
 func (p *planner) checkTimestamps(l *lane, document bson.Raw) error {

@@ -93,7 +93,10 @@ func (r *runner) follow(ctx context.Context, checkpoint *Checkpoint, broken erro
 	stages.Go(func() error { followErr = f.run(ctx); return nil })
 	stages.Go(func() error { defer cancel(); return r.apply(ctx, *checkpoint, f.batches) })
 	stages.Go(func() error { publishOffsets(ctx, r.task); return nil })
-	if err := stages.Wait(); err != nil {
+	err = stages.Wait()
+	if errors.Is(err, errStreamEnded) {
+		r.task.Log.Warn("the last changes are left out", "reason", err)
+	} else if err != nil {
 		return joined, err
 	}
 	return joined, followErr

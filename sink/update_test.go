@@ -34,7 +34,9 @@ func TestUpdateRewrittenAsSetGivesTheBytesOfTheDiff(t *testing.T) {
 		var plain, settable []change
 		for _, c := range updateEach(t, database.Collection("user"), dice) {
 			diff := c.logged.Lookup("diff").Document()
-			requireOutcome(t, "by hand", c, patchObject(nil, c.before, diff))
+			patched, err := mongodb.ApplyDiff(c.before, c.logged)
+			require.NoError(t, err)
+			requireOutcome(t, "by hand", c, patched)
 			if _, ok := appendSet(nil, diff); ok {
 				settable = append(settable, c)
 			}

@@ -25,7 +25,10 @@ func (a *applier) applyWrites(ctx context.Context, s span) (span, error) {
 func (a *applier) transact(ctx context.Context, s span) error {
 	began := time.Now()
 	for style := grouped; ; style++ {
-		commands, writes, err := a.planner.plan(s.records(), style, a.transactional)
+		commands, writes, err := a.plan(ctx, s.records(), style, a.transactional)
+		if errors.Is(err, errTooMuchToRewrite) {
+			return a.transactInHalves(ctx, s, err)
+		}
 		if err != nil {
 			return err
 		}
@@ -39,15 +42,26 @@ func (a *applier) transact(ctx context.Context, s span) error {
 			return a.transactInHalves(ctx, s, err)
 		case !failed:
 			return err
-		case style == singly && !a.repairing():
-			return failure.explain()
+		case style == ordered && a.worthHalving(s):
+			return a.transactInHalves(ctx, s, err)
 		case style == singly:
-			if err := a.overcome(ctx, failure); err != nil {
+			if err := a.makeWay(ctx, s, failure); err != nil {
 				return err
 			}
 			return a.transact(ctx, s)
 		}
 	}
+}
+
+// makeWay removes the cause of a failure of the plainest plan, or explains it.
+func (a *applier) makeWay(ctx context.Context, s span, failure *writeFailure) error {
+	if err := a.metOrphan(ctx, s, failure); err != nil {
+		return err
+	}
+	if a.repairing() {
+		return a.overcome(ctx, failure)
+	}
+	return a.mendMove(ctx, s, failure)
 }
 
 // transactional is the planner's look-up for all but the direct collections.

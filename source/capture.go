@@ -22,12 +22,13 @@ const (
 // Only its goroutine touches the scope and the mark, so a frame's closing mark
 // is exactly the state after its records.
 type capture struct {
-	mark    schemas.Mark
-	scope   *scope
-	stream  *changeStream
-	copier  *copier
-	frames  *framer
-	monitor *monitor
+	mark     schemas.Mark
+	scope    *scope
+	stream   *changeStream
+	copier   *copier
+	frames   *framer
+	monitor  *monitor
+	accounts *accounts
 
 	// held are the events of the newest cluster time, which may not be whole yet.
 	held      []event
@@ -93,6 +94,12 @@ func (c *capture) stepCopy(ctx context.Context) (<-chan time.Time, error) {
 	c.stream.hurried.Store(c.scope.busy() && c.copier.retention.waiting == "")
 	if c.torn {
 		return nil, nil
+	}
+	if err := c.accounts.send(ctx, c.frames, c.mark.Position.Time); err != nil {
+		return nil, err
+	}
+	if err := c.restoreViews(ctx); err != nil {
+		return nil, err
 	}
 	busy := c.scope.busy()
 	if err := c.copier.read(ctx, c.mark.Position.Time, c.frames); err != nil {
@@ -167,7 +174,7 @@ func (c *capture) release(ctx context.Context) error {
 		return err
 	}
 	at := c.heldTime
-	c.mark.Position.Token = tokenText(c.lastID)
+	c.mark.Position.Token, c.mark.Position.LastEvent = tokenText(c.lastID), at
 	c.heldTime, c.torn = 0, false
 	return c.reach(ctx, at)
 }

@@ -43,6 +43,7 @@ type changeStream struct {
 	client  *mongodb.Client
 	session *mongo.Session
 	filter  *mongodb.Filter
+	route   route
 	cursor  int64
 	// from is where the cursor opens.
 	from schemas.Position
@@ -60,7 +61,7 @@ func openChangeStream(ctx context.Context, client *mongodb.Client, filter *mongo
 		return nil, err
 	}
 	s := &changeStream{client: client, session: session, filter: filter, from: from, batches: make(chan eventBatch, 1)}
-	if err := s.open(ctx); err != nil {
+	if err := s.openBestRoute(ctx); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -68,12 +69,7 @@ func openChangeStream(ctx context.Context, client *mongodb.Client, filter *mongo
 }
 
 func (s *changeStream) open(ctx context.Context) error {
-	options := bson.D{
-		{Key: "allChangesForCluster", Value: true},
-		{Key: "showExpandedEvents", Value: true},
-		{Key: "showSystemEvents", Value: true},
-		{Key: "showRawUpdateDescription", Value: true},
-	}
+	options := s.route.options()
 	if s.from.Token != "" {
 		options = append(options, bson.E{Key: "startAfter", Value: tokenDocument(s.from.Token)})
 	} else {
@@ -125,6 +121,9 @@ func (s *changeStream) fetch(ctx context.Context) error {
 			wait = probeWait
 		case s.hurried.Load():
 			wait = hurriedWait
+		case s.client.Sharded:
+			// A shard tells mongos how far it has come only when this wait ends.
+			wait = nudgePeriod / 2
 		default:
 			wait = idleWait
 		}

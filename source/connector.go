@@ -58,7 +58,7 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: ClassName, Type: connect.Source, Role: connect.RoleSource,
-		Keys:  []config.Definition{URI, topicName, partitions, Include, Exclude, Quarantined, StartAt, StartWithoutCopy, copyLanes, copyRate, copyFrom},
+		Keys:  []config.Definition{URI, topicName, partitions, Include, Exclude, Quarantined, StartAt, StartWithoutCopy, copyLanes, copyRate, copyFrom, withAccounts},
 		Check: checkTopic,
 	}
 }

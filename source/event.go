@@ -19,6 +19,9 @@ type event struct {
 	key       bson.Raw
 	// body is the document, the diff, or the description of DDL.
 	body bson.Raw
+	// paths describe an update where there is no diff.
+	paths         bson.Raw
+	inTransaction bool
 	// split says that the server sent the event in parts, and incomplete that
 	// some are still to come.
 	split, incomplete bool
@@ -41,7 +44,11 @@ func (e *event) absorb(raw bson.Raw) {
 		case "documentKey":
 			e.key = value.Value
 		case "fullDocument", "rawUpdateDescription", "operationDescription":
-			e.body = value.Value
+			e.body, _ = value.DocumentOK()
+		case "updateDescription":
+			e.paths = value.Value
+		case "txnNumber":
+			e.inTransaction = true
 		case "splitEvent":
 			part := value.Document()
 			e.split, e.incomplete = true, !part.Lookup("fragment").Equal(part.Lookup("of"))

@@ -20,7 +20,7 @@ var errMoved = errors.New("the collection is no longer under this name")
 func moved(err error) bool {
 	return errors.Is(err, errMoved) || mongodb.HasCode(err,
 		mongodb.CodeCollectionUUIDMismatch, mongodb.CodeNamespaceNotFound, mongodb.CodeCommandNotOnView,
-		mongodb.CodeSnapshotUnavailable, mongodb.CodeSnapshotTooOld, mongodb.CodeQueryPlanKilled)
+		mongodb.CodeSnapshotUnavailable, mongodb.CodeSnapshotTooOld, mongodb.CodeStaleChunkHistory, mongodb.CodeQueryPlanKilled)
 }
 
 // piece is what one round reads of one collection.
@@ -28,6 +28,8 @@ type piece struct {
 	job     *job
 	request *Request
 	spoiled bool
+	// uuid is the collection's at present, and zero if a doubtful one is gone.
+	uuid mongodb.UUID
 	// spec is read for the first piece and the last.
 	spec  *mongodb.Spec
 	chunk mongodb.Chunk
@@ -42,14 +44,18 @@ type piece struct {
 func (p *piece) described() bool { return p.spec != nil }
 
 func (p *piece) describe(ctx context.Context, client *mongodb.Client) error {
-	if p.job.Begun && !p.job.Read {
+	if p.uuid = p.job.UUID; p.job.Begun && !p.job.Read && !client.Sharded {
 		return nil
 	}
 	entry, _, err := client.Lookup(ctx, p.job.Namespace)
 	if err != nil {
 		return err
 	}
-	if entry.UUID != p.job.UUID {
+	if p.uuid = entry.UUID; p.uuid.IsZero() && p.job.Doubtful {
+		p.spec = &entry.Spec // It holds as a description does.
+		return nil
+	}
+	if p.uuid.IsZero() || p.uuid != p.job.UUID && !client.Sharded {
 		return errMoved
 	}
 	p.spec, p.job.Capped = &entry.Spec, entry.Spec.IsCapped()
@@ -62,10 +68,10 @@ func (p *piece) describe(ctx context.Context, client *mongodb.Client) error {
 
 func (p *piece) scan(ctx context.Context, client *mongodb.Client, scan mongodb.Scan, budget int) (err error) {
 	j := p.job
-	if j.Read {
+	if j.Read || p.uuid.IsZero() {
 		return nil
 	}
-	scan.Namespace, scan.UUID, scan.OrLater = j.Namespace, j.UUID, j.Capped && client.WireVersion < mongodb.Wire80
+	scan.Namespace, scan.UUID, scan.OrLater = j.Namespace, p.uuid, j.Capped && client.WireVersion < mongodb.Wire80
 	switch {
 	case j.Purpose == forVerify:
 		// Through mongos, a snapshot can hold a transaction whose events come later.
@@ -85,13 +91,19 @@ func (p *piece) scan(ctx context.Context, client *mongodb.Client, scan mongodb.S
 	}
 	p.chunk, err = client.ReadChunk(ctx, scan, budget)
 	j.limit = p.chunk.NextLimit
+	if err == nil && client.Sharded && j.Purpose != forVerify {
+		err = checkTwins(j.Namespace, &p.chunk)
+	}
 	return err
 }
 
 // place puts the piece into the frame, and moves its job on.
 func (p *piece) place(ctx context.Context, at mongodb.Time, frames *framer, scope *scope) error {
 	j := p.job
-	j.failures = 0
+	if j.failures, j.Doubtful = 0, false; p.uuid.IsZero() {
+		scope.forget(j.UUID)
+		return nil
+	}
 	if j.Read {
 		scope.forget(j.UUID)
 		scope.Progress.Collections++

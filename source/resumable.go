@@ -12,7 +12,7 @@ import (
 )
 
 // CheckResumable returns the fault that a source would stop with if it went on
-// from a position, as far as that can be told without opening a change stream.
+// from a position, as far as that can be told beforehand.
 func CheckResumable(ctx context.Context, client *mongodb.Client, position schemas.Position) error {
 	_, err := checkResumable(ctx, client, position)
 	return err
@@ -32,13 +32,12 @@ func checkResumable(ctx context.Context, client *mongodb.Client, position schema
 			Remedy: "correct connection.uri; or, if this cluster is the new PROD, " + repairRemedy,
 		}
 	}
-	if client.Sharded {
-		return origin, nil
+	if !client.Sharded {
+		if err := checkOplog(ctx, client, position); !mongodb.Refused(err) {
+			return origin, err
+		}
 	}
-	if err = checkOplog(ctx, client, position); mongodb.Refused(err) {
-		err = nil
-	}
-	return origin, err
+	return origin, checkLastEvent(ctx, client, position.LastEvent)
 }
 
 func checkOplog(ctx context.Context, client *mongodb.Client, position schemas.Position) error {

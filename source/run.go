@@ -58,19 +58,23 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client, re
 		return err
 	}
 	mark, scope := opening.mark, newScope(opening.state)
-	mark.Partitions = topic.Partitions
+	mark.Partitions, scope.sharded = topic.Partitions, client.Sharded
 	stream, err := openChangeStream(ctx, client, scope.filter, mark.Position)
 	if err != nil {
 		return err
 	}
 	defer stream.close()
+	if err := stream.checkHidden(ctx); err != nil {
+		return err
+	}
 	monitor, err := newMonitor(ctx, task, client, mark.Position.Time)
 	if err != nil {
 		return err
 	}
+	mark.Caveats = stream.caveats(monitor.oplog != mongodb.Oplog{})
 	out := newPublisher(task, writer, monitor)
 	capture := &capture{
-		mark: mark, scope: scope, stream: stream, monitor: monitor,
+		mark: mark, scope: scope, stream: stream, monitor: monitor, accounts: newAccounts(task, client),
 		copier: newCopier(task, client, scope),
 		frames: newFramer(out, topic, uint32(schemaID), mark.Position.Run),
 	}
@@ -81,6 +85,8 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client, re
 	stages.Go(func() error { return capture.run(ctx) })
 	stages.Go(func() error { return out.run(ctx) })
 	stages.Go(func() error { return monitor.run(ctx) })
+	stages.Go(func() error { return nudge(ctx, client) })
+	stages.Go(func() error { return every(ctx, hiddenPeriod, func() error { return stream.checkHidden(ctx) }) })
 	stages.Go(func() error { return watchTopic(ctx, task.Site.Kafka, topic) })
 	stages.Go(func() error { return watchRequests(ctx, task, requests, mark.Position.Run) })
 	return stages.Wait()

@@ -19,6 +19,7 @@ type scope struct {
 	waiting []waiter
 	notices []notice
 	names   map[string]name
+	sharded bool
 }
 
 type waiter struct {

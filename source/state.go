@@ -20,6 +20,11 @@ type state struct {
 	// Request is the id of the last request that was taken up.
 	Request string `bson:"request,omitempty"`
 
+	// Renames are the latest of a sharded cluster.
+	Renames []renaming `bson:"renames,omitempty"`
+	// DoubtedViews are databases whose views were dropped on DR, and may live on at PROD.
+	DoubtedViews []string `bson:"doubtedViews,omitempty"`
+
 	// request says what a verification or a repair is to do.
 	request *Request
 }
@@ -60,6 +65,10 @@ type job struct {
 	Read bool `bson:"read"`
 	// Capped is kept because such a collection may have no snapshots.
 	Capped bool `bson:"capped,omitempty"`
+	// Doubtful says that the collection may be gone, with no event left to say so.
+	Doubtful bool `bson:"doubtful,omitempty"`
+	// KeyFields is the most fields that a change's document key has had.
+	KeyFields int `bson:"keyFields,omitempty"`
 
 	after    bson.Raw
 	limit    int

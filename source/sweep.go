@@ -39,6 +39,7 @@ func (c *copier) prepare(ctx context.Context) error {
 		wanted = func(ns mongodb.Namespace) bool { _, ok := mends[ns]; return ok }
 	}
 	for _, entry := range listed {
+		entry.UUID = s.identity(entry.Namespace, entry.UUID)
 		switch {
 		case !wanted(entry.Namespace):
 		case entry.Spec.IsView():

@@ -12,6 +12,9 @@ import (
 // translate puts what an event means for DR into the frame.
 func (c *capture) translate(e *event) error {
 	ns, chosen := c.scope.name(e.ns)
+	if c.scope.sharded && c.unshard(e, ns, chosen) {
+		return nil
+	}
 	if e.write.IsWrite() {
 		if !chosen || !c.scope.live(ns, e.uuid) {
 			return nil
@@ -19,8 +22,8 @@ func (c *capture) translate(e *event) error {
 		if e.key == nil {
 			return unsupported(ns, tooLargeToSend)
 		}
-		if e.body == nil && e.write != schemas.Delete {
-			return unsupported(ns, "an update that PROD sent without its diff")
+		if err := c.completeUpdate(e, ns); err != nil {
+			return err
 		}
 		c.copier.written(e.uuid, e.key)
 		c.frames.add(&schemas.Record{Kind: e.write, Time: e.time, Namespace: ns, Key: e.key, Body: e.body})
@@ -100,7 +103,7 @@ func (c *capture) create(e *event, ns mongodb.Namespace) error {
 	if spec.IsView() {
 		if viewOn, _ := e.body.Lookup("viewOn").StringValueOK(); viewOn == ns.Buckets().Collection() {
 			// The sink gets this view by making the time-series collection.
-			return nil
+			return c.stream.route.checkShown(ns)
 		}
 		return c.frames.describe(schemas.Create, e.time, ns, spec)
 	}
@@ -123,10 +126,11 @@ func (c *capture) rename(e *event, from mongodb.Namespace, fromChosen bool) erro
 	to := namespaceIn(e.body.Lookup("to").Value)
 	toChosen := c.scope.filter.Has(to)
 	c.scope.overtake(to)
-	c.scope.forget(mongodb.UUIDOf(e.body.Lookup("dropTarget")))
+	c.scope.forget(c.scope.identity(to, mongodb.UUIDOf(e.body.Lookup("dropTarget"))))
+	next := c.scope.identity(to, e.uuid)
 	// DR cannot rename buckets with ordinary privileges.
 	onDR := fromChosen && c.scope.live(from, e.uuid) && !from.IsBuckets() && !convertingToCapped.MatchString(from.Collection())
-	if onDR && toChosen && c.scope.live(to, e.uuid) {
+	if onDR && toChosen && c.scope.live(to, next) && (next == e.uuid || !c.scope.visits(e.uuid)) {
 		c.scope.renamed(to, e.uuid)
 		return c.frames.describe(schemas.Rename, e.time, from, schemas.Renaming{To: to})
 	}
@@ -136,7 +140,7 @@ func (c *capture) rename(e *event, from mongodb.Namespace, fromChosen bool) erro
 	}
 	if toChosen {
 		c.drop(e, to)
-		c.scope.found(to, e.uuid)
+		c.scope.found(to, next)
 	}
 	return nil
 }
@@ -151,7 +155,7 @@ func checkSupported(ns mongodb.Namespace, spec mongodb.Spec) error {
 	return nil
 }
 
-func unsupported(ns mongodb.Namespace, what string) error {
+func unsupported(ns mongodb.Namespace, what string) *connect.Error {
 	return &connect.Error{
 		Code: "source.unsupported", Msg: fmt.Sprintf("%q: lifeboat cannot replicate %s", ns, what),
 		Remedy: "add the namespace to the source's " + Exclude.Name() + " so that the rest flows, and protect it another way",

@@ -75,6 +75,15 @@ type Listed struct {
 // List gives the collections and views that a filter chooses. A time-series
 // collection is listed as its buckets.
 func (c *Client) List(ctx context.Context, filter *Filter) ([]Listed, error) {
+	return c.listChosen(ctx, filter, bson.D{})
+}
+
+// ListSystem is List for buckets and system.js alone.
+func (c *Client) ListSystem(ctx context.Context, filter *Filter) ([]Listed, error) {
+	return c.listChosen(ctx, filter, bson.D{{Key: "name", Value: bson.Regex{Pattern: `^system\.`}}})
+}
+
+func (c *Client) listChosen(ctx context.Context, filter *Filter, match bson.D) ([]Listed, error) {
 	databases, err := c.ListDatabaseNames(ctx, bson.D{}, options.ListDatabases().SetAuthorizedDatabases(len(filter.Include) > 0))
 	if err != nil {
 		return nil, fmt.Errorf("list databases: %w", err)
@@ -84,7 +93,7 @@ func (c *Client) List(ctx context.Context, filter *Filter) ([]Listed, error) {
 		if !filter.Reaches(database) {
 			continue
 		}
-		listed, err := c.list(ctx, database, bson.D{})
+		listed, err := c.list(ctx, database, match)
 		if err != nil {
 			return nil, err
 		}

@@ -20,7 +20,7 @@ type Chunk struct {
 	NextLimit int
 }
 
-// ReadChunk reads about `budget` bytes of a scan, and at least one document if there is one.
+// ReadChunk reads about `budget` bytes of a scan, and at least two documents if there are two.
 func (c *Client) ReadChunk(ctx context.Context, scan Scan, budget int) (Chunk, error) {
 	chunk := Chunk{Range: scan.Range}
 	if scan.Limit == 0 {
@@ -32,7 +32,7 @@ func (c *Client) ReadChunk(ctx context.Context, scan Scan, budget int) (Chunk, e
 	}
 	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
 	size := 0
-	for size <= 2*budget {
+	for size <= 2*budget || len(chunk.Documents) < 2 {
 		if !cursor.Next(ctx) {
 			chunk.Last = len(chunk.Documents) < scan.Limit
 			break
@@ -43,7 +43,7 @@ func (c *Client) ReadChunk(ctx context.Context, scan Scan, budget int) (Chunk, e
 	}
 	// Stages set their own limit, and cannot be resumed.
 	chunk.Last = chunk.Last || scan.Stages != nil
-	chunk.NextLimit = max(1, budget*len(chunk.Documents)/max(1, size))
+	chunk.NextLimit = max(2, budget*len(chunk.Documents)/max(1, size))
 	return chunk, cursor.Err()
 }
 

@@ -23,6 +23,7 @@ import (
 // The wire versions of server releases.
 const (
 	Wire60 = 17 // the first to put DDL in a change stream
+	Wire70 = 21
 	Wire80 = 25
 )
 
@@ -37,6 +38,8 @@ type Client struct {
 	Sharded bool
 	// WireVersion tells the server's release.
 	WireVersion int32
+	// Unguarded says that the server refuses collectionUUID, so that Run leaves it out.
+	Unguarded bool
 }
 
 // CheckURI says what is wrong with a connection string. It never quotes the
@@ -135,6 +138,9 @@ func (c *Client) Close() {
 
 // Run sends one command to a database and returns the reply.
 func (c *Client) Run(ctx context.Context, database string, command bson.D) (bson.Raw, error) {
+	if c.Unguarded {
+		command = withoutGuards(command)
+	}
 	return c.Database(database).RunCommand(ctx, command).Raw()
 }
 

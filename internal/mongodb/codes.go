@@ -18,10 +18,12 @@ const (
 	CodeQueryPlanKilled        = 175
 	CodeSnapshotTooOld         = 239
 	CodeSnapshotUnavailable    = 246
+	CodeStaleChunkHistory      = 250
 	CodeTransactionTooLarge    = 257
 	CodeChangeStreamFatal      = 280
 	CodeChangeStreamLost       = 286
 	CodeCollectionUUIDMismatch = 361
+	CodeShardKeyIndex          = 366
 	CodeTooLargeForCache       = 388
 	CodeObjectTooLarge         = 10334
 	CodeDuplicateKey           = 11000
@@ -31,7 +33,7 @@ const (
 // passingCodes are refusals that say nothing about the request: an election, a
 // shutdown, a lock, a timeout, a full disk, or a shard that is away.
 var passingCodes = []int{
-	6, 7, 24, 43, 46, 50, 63, 64, 89, 91, 112, 117, 133, 134, 146, 150, 175, 189, 202, 237, 239, 246, 249, 251, 262,
+	6, 7, 24, 43, 46, 50, 63, 64, 89, 91, 112, 117, 133, 134, 146, 150, 175, 189, 202, 237, 239, 246, 249, 250, 251, 262,
 	276, 290, 365, 371, 384, 9001, 10107, 11600, 11601, 11602, 12586, 12587, 13388, 13435, 13436, 14031,
 }
 

@@ -50,6 +50,7 @@ type Identity struct {
 	ID string `bson:"id" json:"id"`
 	// Members are the replica set's members, or the shards.
 	Members []string `bson:"members" json:"members"`
+	Sharded bool     `bson:"sharded,omitempty" json:"sharded,omitempty"`
 }
 
 // Same reports whether both are one running deployment.
@@ -87,7 +88,7 @@ func (c *Client) replicaSetIdentity(ctx context.Context) (identity Identity, err
 }
 
 func (c *Client) clusterIdentity(ctx context.Context) (identity Identity, err error) {
-	identity.Members = slices.Clone(c.Seeds)
+	identity.Members, identity.Sharded = slices.Clone(c.Seeds), true
 	var version struct {
 		ClusterID bson.ObjectID `bson:"clusterId"`
 	}

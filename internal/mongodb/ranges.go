@@ -97,5 +97,5 @@ func (c *Client) Scan(ctx context.Context, scan Scan) (*mongo.Cursor, error) {
 	if scan.From != nil {
 		from.SetReadPreference(scan.From)
 	}
-	return c.Database(scan.Namespace.Database()).RunCommandCursor(ctx, command, from)
+	return c.openGuarded(ctx, scan, command, from)
 }

@@ -43,6 +43,9 @@ func (p mongoPlan) startSets(ctx context.Context) ([]*Mongo, error) {
 		if i == 0 {
 			set.Name, set.Members = p.Name+"-config", 1
 			set.Args = slices.Concat(p.Args, []string{"--configsvr", "--setParameter", "reshardingMinimumOperationDurationMillis=0"})
+			if !strings.HasPrefix(p.Version, "6.") {
+				set.Args = append(set.Args, "--setParameter", "reshardingDelayBeforeRemainingOperationTimeQueryMillis=0")
+			}
 		}
 		starts.Go(func() (err error) {
 			sets[i], err = set.startSet(ctx)
