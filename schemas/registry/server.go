@@ -31,7 +31,12 @@ type Server struct {
 // OpenServer creates the topic if it is missing, and reads it.
 func OpenServer(ctx context.Context, cluster *kafka.Cluster, topic string) (*Server, error) {
 	s := &Server{replica: newReplica(cluster, topic, true), writing: make(turn, 1)}
-	if err := s.replica.sync(ctx); err != nil {
+	// Fencing ends the transaction of a server that was killed, which reading would wait for.
+	var err error
+	if s.producer, err = cluster.NewProducer(ctx, topic); err == nil {
+		err = s.replica.sync(ctx)
+	}
+	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("open the schema registry: %w", err)
 	}
