@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -105,7 +106,7 @@ func (a *applier) dropAll(ctx context.Context, database string, chosen func(*col
 }
 
 // dropDatabase drops the database itself only if nothing else lives in it, since
-// that command cannot be guarded.
+// that command cannot be guarded. Even an empty one would bar its name in another letter case.
 func (a *applier) dropDatabase(ctx context.Context, database string) error {
 	target, err := a.mapping.onDR(mongodb.Namespace(database))
 	if err == nil {
@@ -115,7 +116,7 @@ func (a *applier) dropDatabase(ctx context.Context, database string) error {
 		return err
 	}
 	names, err := a.client.Database(target.Database()).ListCollectionNames(ctx, bson.D{})
-	if err != nil || len(names) != 1 || !mongodb.NamespaceOf(database, names[0]).IsViewList() {
+	if err != nil || slices.ContainsFunc(names, func(name string) bool { return mongodb.NamespaceOf(database, name).HoldsUserData() }) {
 		return err
 	}
 	return a.run(ctx, target, bson.D{{Key: "dropDatabase", Value: 1}})

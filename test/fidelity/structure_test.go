@@ -102,6 +102,17 @@ func TestDatabaseMapGivesDRAnotherName(t *testing.T) {
 	require.EqualValues(t, 10, r.count(mapped, "copied"))
 }
 
+func TestDroppedDatabaseCanComeBackInAnotherLetterCase(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	r.fill("c", 1, 1)
+	r.Create()
+	r.RequireEqual()
+	r.run(r.prod, `{"dropDatabase": 1}`)
+	r.run(r.Prod.Client.Database(r.Database("APP")), `{"insert": "c", "documents": [{}]}`)
+	r.RequireEqual()
+}
+
 func TestQueryableEncryptionStopsByNameUntilItIsExcluded(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})
