@@ -23,29 +23,31 @@ func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
 		return s, nil
 	}
 	again, err := a.intend(ctx, s.batch.records[s.to-1].Seq)
+	style := ordered
+	if again || a.repairing() {
+		style = repeated
+	}
 	if err == nil {
-		err = a.writeDirect(ctx, direct, again)
+		err = a.writeDirect(ctx, direct, style, again)
+	}
+	if mongodb.HasCode(err, mongodb.CodeNameTwice) {
+		err = a.writeDirect(ctx, direct, singly, true)
 	}
 	failure, failed := errors.AsType[*writeFailure](err)
-	switch {
-	case !failed:
+	if !failed {
 		return s, err
-	case !again && mongodb.HasCode(failure.cause, mongodb.CodeNameTwice):
-		// A repeat takes the plainest plan, which gets past this.
-	case !a.repairing():
+	}
+	if !a.repairing() {
 		return s, failure.explain()
-	default:
-		if err := a.overcome(ctx, failure); err != nil {
-			return s, err
-		}
+	}
+	if err := a.overcome(ctx, failure); err != nil {
+		return s, err
 	}
 	return a.applyDirect(ctx, s)
 }
 
-func (a *applier) writeDirect(ctx context.Context, direct []schemas.Record, again bool) (err error) {
-	style := ordered
+func (a *applier) writeDirect(ctx context.Context, direct []schemas.Record, style style, again bool) (err error) {
 	if again {
-		style = singly
 		if direct, err = a.withoutDone(ctx, direct); err != nil {
 			return err
 		}

@@ -22,6 +22,9 @@ const (
 	// singly is ordered with a command for each write, to find the one that fails.
 	// It sends the server's own diffs.
 	singly
+	// repeated is ordered, with the server's own diffs: unlike $set, they can be
+	// applied to a document that is already further on.
+	repeated
 )
 
 // lookup gives a namespace's collection, or nil to leave its records out.
@@ -116,7 +119,7 @@ func (p *planner) endWave(l *lane) {
 
 // command gives the command that the lane's next statement of a shape goes into.
 func (p *planner) command(l *lane, shape shape, size int) *command {
-	if p.style == singly || p.style == ordered && shape != l.last {
+	if p.style == singly || p.style != grouped && shape != l.last {
 		p.endWave(l)
 	}
 	l.last = shape
@@ -215,7 +218,7 @@ func (p *planner) addUpdate(l *lane, id bson.RawValue, kind schemas.Kind, body b
 	statement = endDocument(p.appendShardKey(mongodb.AppendField(statement, "_id", id), l), query)
 	switch {
 	case kind == schemas.Update:
-		statement = appendDiff(statement, body, p.style != singly && !l.target.Target.IsBuckets())
+		statement = appendDiff(statement, body, p.style <= ordered && !l.target.Target.IsBuckets())
 	case kind == schemas.Insert:
 		statement = bsoncore.AppendBooleanElement(statement, "upsert", true)
 		fallthrough

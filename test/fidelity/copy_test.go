@@ -59,13 +59,13 @@ func TestCopyKeepsItsRateReportsProgressAndResumesAtTheLastRange(t *testing.T) {
 func TestCopyOutlastsTheOplogWindow(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{OwnMongo: &servers.MongoOptions{OplogMB: 5}})
-	r.fill("slow", 2000, 400)
+	r.fill("slow", 100, 20_000)
 	r.Chain.Source.Config[rateKey] = "2000"
 	r.Create()
 	began := r.awaitSource("the copy has begun", func(p source.Progress) bool { return p.Copy != nil && p.Copy.Documents > 0 }).Position.Time
 
 	for oldest := mongodb.Time(0); oldest <= began; {
-		_, err := r.prod.Collection("slow").UpdateMany(t.Context(), bson.D{}, bson.M{"$set": bson.M{"data": noise(400)}})
+		_, err := r.prod.Collection("slow").UpdateMany(t.Context(), bson.D{}, bson.M{"$set": bson.M{"data": noise(20_000)}})
 		require.NoError(t, err)
 		written := r.now()
 		r.awaitSource("the copy goes on past the update", func(p source.Progress) bool { return p.Copy != nil && p.Position.Time >= written })

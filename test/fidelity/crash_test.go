@@ -96,13 +96,14 @@ func TestSinkSurvivesACrashAtEachStepOfCappedWrites(t *testing.T) {
 		return fmt.Sprintf(`{"delete": "log", "deletes": [{"q": {"_id": %d}, "limit": 1}]}`, id)
 	}
 	const push = `{"update": "log", "updates": [{"q": {}, "u": {"$push": {"list": {"a": 1}}}, "multi": true}]}`
-	const reshape = `{"update": "log", "updates": [{"q": {}, "u": {"$set": {"list.0.a": 2}}, "multi": true}, {"q": {}, "u": {"$set": {"list": []}}, "multi": true}]}`
+	const reshape = `{"update": "log", "updates": [{"q": {}, "u": {"$set": {"list.0.a": 2}}, "multi": true}, {"q": {}, "u": {"$set": {"list": 0}}, "multi": true}]}`
+	const emptyLists = `{"update": "log", "updates": [{"q": {}, "u": {"$set": {"list": []}}, "multi": true}]}`
 	// The copy finds it over its limit.
 	r := newLimpingRig(t, `{"create": "log", "capped": true, "size": 100000, "max": 9}`, insert(9, 8, 7, 6, 5), `{"collMod": "log", "cappedMax": 3}`)
 	for _, commands := range [][]string{
 		{push},
 		{insert(1, 2, 3, 4), push, insert(9), remove(4), insert(1, 4), remove(4), push, reshape, remove(9)},
-		{insert(20, 21), remove(21), remove(20), insert(22), push, insert(23), remove(23)},
+		{insert(20, 21), remove(21), remove(20), insert(22), emptyLists, push, insert(23), remove(23)},
 	} {
 		r.run(r.prod, commands...)
 		require.Greater(t, r.limp(), 1)

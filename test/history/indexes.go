@@ -35,7 +35,7 @@ func (h *History) index(c collection) bson.D {
 		}
 	}
 	index := append(pick(h.Dice, kinds...), doc("name", fmt.Sprint(pick(h.Dice, "index ", "$é.*"), h.IntN(6)))...)
-	return append(index, pick(h.Dice, doc(), doc(), doc("hidden", true), doc("background", true), doc(h.collation()...))...)
+	return append(index, pick(h.Dice, doc(), doc(), doc("hidden", true), doc("background", true), doc("v", 1), doc(h.collation()...))...)
 }
 
 func (h *History) createIndexes(ctx context.Context) error {
@@ -72,7 +72,7 @@ func (h *History) modifyIndex(ctx context.Context) error {
 		case 0:
 			return change(ttlField, h.ttl())
 		case 1:
-			return change("prepareUnique", h.oneIn(2))
+			return change(pick(h.Dice, "prepareUnique", "prepareUnique", "forceNonUnique"), !h.oneIn(3))
 		case 2:
 			if index.Lookup("key", "key").IsZero() {
 				// The server aborts when it makes a wildcard index unique.

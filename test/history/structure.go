@@ -38,7 +38,8 @@ func (h *History) collation() []any { return []any{"collation", pick(h.Dice, col
 func (h *History) create(ctx context.Context, options ...any) error {
 	c := h.anyName()
 	options = append(options, h.someOf(h.collation(), h.validation(), []any{"changeStreamPreAndPostImages", doc("enabled", true)},
-		[]any{"storageEngine", doc("wiredTiger", doc("configString", "block_compressor=zstd"))})...)
+		[]any{"storageEngine", doc("wiredTiger", doc("configString", "block_compressor=zstd"))},
+		[]any{"indexOptionDefaults", doc("storageEngine", doc("wiredTiger", doc("configString", "prefix_compression=false")))})...)
 	if err := h.ddl(ctx, "create", c, options...); err != nil {
 		return err
 	}
@@ -50,7 +51,9 @@ func (h *History) create(ctx context.Context, options ...any) error {
 	return h.fill(ctx, c, pick(h.Dice, 3, 3, 40))
 }
 
-func (h *History) createPlain(ctx context.Context) error { return h.create(ctx) }
+func (h *History) createPlain(ctx context.Context) error {
+	return h.create(ctx, h.someOf([]any{"idIndex", doc("key", doc("_id", 1), "name", "_id_", "v", pick(h.Dice, 1, 2))})...)
+}
 
 func (h *History) cappedSize() int { return pick(h.Dice, 4096, 10_001, 1<<20) }
 
@@ -127,7 +130,7 @@ func (h *History) modify(ctx context.Context) error {
 	case isSeries(c):
 		span := 3600 * (1 + h.IntN(48))
 		choices = [][]any{
-			ttl, {"timeseries", doc("granularity", pick(h.Dice, "minutes", "hours"))},
+			ttl, {"timeseriesBucketsMayHaveMixedSchemaData", true}, {"timeseries", doc("granularity", pick(h.Dice, "minutes", "hours"))},
 			{"timeseries", doc("bucketMaxSpanSeconds", span, "bucketRoundingSeconds", span)},
 		}
 	case c.has("capped"):

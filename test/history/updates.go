@@ -35,7 +35,7 @@ func spots(document bson.Raw, path []string) (all []spot) {
 func (d *Dice) Update(document bson.Raw) any {
 	all := append(spots(document, nil), spot{path: []string{"added"}})
 	if !document.Lookup(twice).IsZero() && d.oneIn(3) {
-		return pick(d, doc("$unset", doc(twice, 1)), doc("$set", doc(twice, d.value(1), pick(d, fieldNames...), d.value(1))))
+		return doc("$set", doc(twice, d.value(1), pick(d, fieldNames...), d.value(1)))
 	}
 	if d.oneIn(3) {
 		pipeline := bson.A{}

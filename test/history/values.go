@@ -54,6 +54,7 @@ var oddIDs = []any{
 	bson.Binary{Data: []byte{1}}, bson.Binary{Subtype: 4, Data: make([]byte, 16)}, bson.DBPointer{DB: "a.b"},
 	doc(), doc("a", 1), doc("a", 1.0), doc("a", "x"), doc("a", "X"), doc("a", 1, "b", 2), doc("b", 2, "a", 1), doc("a.b", 1), doc("", 1),
 	doc("a", bson.A{1, 2}), doc("a", bson.Regex{Pattern: "a"}), doc("a", bson.Undefined{}), doc("$ref", "c", "$id", 1),
+	nested(deepest-1, 1), 1e300, decimal("1E+400"), doc("a", bson.MinKey{}),
 }
 
 // spell gives a whole number as any of the four numeric types.
@@ -88,8 +89,8 @@ func (d *Dice) array(depth int) bson.A {
 	return values
 }
 
-// twice is the one name that a document may repeat. It is removed only by an update
-// that does nothing else: otherwise even PROD's own secondaries lose both fields.
+// twice is the one name that a document may repeat. No update removes it: the server
+// takes one of the two away, and logs a diff that takes both.
 const twice = "twice"
 
 func (d *Dice) fields(depth int) bson.D {
