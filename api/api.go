@@ -16,6 +16,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/api/access"
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
@@ -24,6 +25,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/internal/watched"
+	"github.com/lifeboat-dr/lifeboat/recovery"
 	"github.com/lifeboat-dr/lifeboat/recovery/status"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
@@ -43,6 +45,8 @@ type Options struct {
 	Converters config.Values
 	// These make the calls on a connector's topics answer 403.
 	NoTopicTracking, NoTopicReset bool
+	// Peer, if set, is the other site's API, which recovery operations call.
+	Peer *client.Client
 	// Roles are those for which a worker runs inside this process.
 	Roles           []connect.Role
 	Version, Commit string
@@ -70,9 +74,10 @@ type replica struct {
 // server is a replica for as long as it leads. The handlers share it.
 type server struct {
 	*replica
-	plane   *control.Plane
-	watcher *status.Watcher
-	handler http.Handler
+	plane    *control.Plane
+	watcher  *status.Watcher
+	handler  http.Handler
+	recovery *recovery.Site
 }
 
 // Serve answers on listener until ctx is cancelled, then finishes the requests

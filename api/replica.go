@@ -57,7 +57,11 @@ func (p *replica) lead(ctx context.Context, plane *control.Plane) error {
 	defer s.watcher.Close()
 	s.handler = p.mount(s.routes())
 	group, ctx := errgroup.WithContext(ctx)
+	if err := s.openRecovery(ctx); err != nil {
+		return err
+	}
 	// Work that only the leader may do joins this group.
+	group.Go(func() error { s.recovery.Run(); return nil })
 	group.Go(func() error { return plane.Run(ctx) })
 	p.leading.Store(s)
 	defer p.leading.Store(nil)

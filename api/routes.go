@@ -27,6 +27,8 @@ func (s *server) routes() []route {
 		s.lifecycleRoutes(),
 		s.pluginRoutes(),
 		s.observeRoutes(),
+		s.recoveryRoutes(),
+		s.peerRoutes(),
 		s.loggerRoutes(),
 	)
 }

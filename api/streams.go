@@ -8,7 +8,7 @@ import (
 
 // streams returns the site's streams, or the one that ?stream= names.
 func (s *server) streams(r *http.Request) ([]recovery.Stream, error) {
-	return recovery.Select(recovery.Streams(s.plane.List()), r.URL.Query().Get("stream"))
+	return recovery.Choose(recovery.Streams(s.plane.List()), r.URL.Query().Get("stream"))
 }
 
 func (s *server) listStreams(r *http.Request) (reply, error) {

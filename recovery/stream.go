@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/mirror"
 	"github.com/lifeboat-dr/lifeboat/sink"
 	"github.com/lifeboat-dr/lifeboat/source"
@@ -65,11 +67,53 @@ func Select(streams []Stream, name string) ([]Stream, error) {
 			stream.Sinks = stream.Sinks[i : i+1]
 			return []Stream{stream}, nil
 		}
-		if stream.Topic == name || stream.Source != nil && stream.Source.Name == name {
+		if stream.Topic == name || family(stream.Topic) == name || stream.Source != nil && stream.Source.Name == name {
 			return []Stream{stream}, nil
 		}
 	}
 	return nil, refuse(control.NotFound, "this site has no stream %q; its streams are: %s", name, topicsOf(streams))
+}
+
+// Choose is Select for several names, with commas between them.
+func Choose(all []Stream, names string) (chosen []Stream, err error) {
+	for name := range strings.SplitSeq(names, ",") {
+		some, err := Select(all, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, stream := range some {
+			if slices.ContainsFunc(chosen, func(other Stream) bool { return other.Topic == stream.Topic }) {
+				return nil, refuse(control.Invalid, "%q names stream %s twice", names, stream.Topic)
+			}
+		}
+		chosen = append(chosen, some...)
+	}
+	return chosen, nil
+}
+
+// endpoints are the connectors that reach a MongoDB.
+func (s Stream) endpoints() []control.Connector {
+	if s.Source == nil {
+		return s.Sinks
+	}
+	return append(slices.Clone(s.Sinks), *s.Source)
+}
+
+func filterOf(values config.Values) *mongodb.Filter {
+	return mongodb.Patterns{Include: source.Include.Get(values), Exclude: source.Exclude.Get(values)}.Compile()
+}
+
+func (s *Site) source(topic string) (*control.Connector, error) {
+	for _, stream := range s.streams() {
+		if stream.Topic == topic && stream.Source != nil {
+			return stream.Source, nil
+		}
+	}
+	return nil, noSource(topic)
+}
+
+func noSource(topic string) error {
+	return refuse(control.NotFound, "PROD's site has no source that writes %s; check which API is named as PROD's", topic)
 }
 
 func topicsOf(streams []Stream) string {

@@ -28,3 +28,6 @@ func (s Stream) Summary() Summary {
 	}
 	return summary
 }
+
+// Halted reports whether the stream has sinks here and all are stopped, as after a promotion.
+func (s Summary) Halted() bool { return len(s.Sinks) > 0 && !s.Following }

@@ -73,6 +73,14 @@ func storedCatalog(client *mongodb.Client) *mongo.Collection {
 	return client.Database(mongodb.StateDatabase).Collection("collections")
 }
 
+func readEntries(ctx context.Context, client *mongodb.Client, match bson.D) (entries []*collection, err error) {
+	cursor, err := storedCatalog(client).Find(ctx, match)
+	if err == nil {
+		err = cursor.All(ctx, &entries)
+	}
+	return entries, err
+}
+
 func loadCatalog(ctx context.Context, client *mongodb.Client, stream string) (*catalog, error) {
 	c := &catalog{
 		stream: stream, stored: storedCatalog(client),
@@ -84,11 +92,7 @@ func loadCatalog(ctx context.Context, client *mongodb.Client, stream string) (*c
 			return nil, fmt.Errorf("make the sink's catalog: %w", err)
 		}
 	}
-	var all []*collection
-	cursor, err := c.stored.Find(ctx, bson.D{{Key: "_id.stream", Value: stream}})
-	if err == nil {
-		err = cursor.All(ctx, &all)
-	}
+	all, err := readEntries(ctx, client, bson.D{{Key: "_id.stream", Value: stream}})
 	if err != nil {
 		return nil, fmt.Errorf("read the sink's catalog: %w", err)
 	}

@@ -24,6 +24,8 @@ const ClassName = "lifeboat.SinkConnector"
 var (
 	URI = config.Password("connection.uri").Required().Check(mongodb.CheckURI).
 		Doc("DR's connection string: a replica set or a sharded cluster.")
+	adminURI = config.Password("recovery.connection.uri").Check(mongodb.CheckURI).
+			Doc("As the source's key of this name, for when DR is promoted and the stream is reversed.")
 	AdoptAt = config.String("adopt.at").Check(mongodb.CheckTime).
 		Doc("DR is a backup of PROD at this cluster time: take over its collections and follow from there. It applies only while the sink has no checkpoint.")
 	Delay = config.Millis("delay.ms").Default(0).Min(0).
@@ -48,7 +50,7 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: ClassName, Type: connect.Sink, Role: connect.RoleSink,
-		Keys: []config.Definition{URI, topics, overwrite, DatabaseMap, AdoptAt, Delay, Quarantined, Target},
+		Keys: []config.Definition{URI, adminURI, topics, overwrite, DatabaseMap, AdoptAt, Delay, Quarantined, Target},
 	}
 }
 

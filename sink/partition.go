@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/schemas"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
@@ -15,6 +16,10 @@ import (
 type decoders struct {
 	registry *registry.Client
 	byID     map[uint32]*schemas.Decoder
+}
+
+func newDecoders(site *connect.Site) *decoders {
+	return &decoders{registry: site.Registry, byID: map[uint32]*schemas.Decoder{}}
 }
 
 func (d *decoders) decode(ctx context.Context, value []byte, into *schemas.Record) error {

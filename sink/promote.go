@@ -15,6 +15,10 @@ import (
 type Promotion struct {
 	At time.Time `bson:"at" json:"at"`
 	By string    `bson:"by" json:"by"`
+	// Handover, after a switchover, is a cluster time of DR at which it equalled PROD.
+	Handover mongodb.Time `bson:"handover,omitempty" json:"handover,omitempty"`
+	// Incomplete says that DR was known to lack more than PROD's last changes.
+	Incomplete bool `bson:"incomplete,omitempty" json:"incomplete,omitempty"`
 	// Done says that indexes and TTL are in place too.
 	Done bool `bson:"done" json:"done"`
 }

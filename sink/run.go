@@ -7,13 +7,13 @@ import (
 	"log/slog"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
-	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
 // errFinished ends a sink that has come as far as it was asked to.
@@ -46,6 +46,9 @@ func (r *runner) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.client.Close()
+	if err := r.client.PassWriteBlock(ctx); err != nil {
+		return err
+	}
 	var broken error
 	for ctx.Err() == nil {
 		checkpoint, err := NewStandby(r.client, Topic(r.task.Config)).Checkpoint(ctx)
@@ -54,10 +57,18 @@ func (r *runner) run(ctx context.Context) (err error) {
 		}
 		if checkpoint.Promoted != nil {
 			return stop("sink.promoted", "DR was promoted at "+checkpoint.Promoted.At.Format(time.RFC3339)+", and takes no more changes from this stream",
-				"delete this sink, and run `lifeboat failback` to make the old PROD the standby")
+				"run `lifeboat failback` to make the old PROD the standby, or `lifeboat reinstate` to take the promotion back")
+		}
+		if r.finishing && r.task.Generation == 0 && checkpoint.Run != 0 {
+			// A claim could wait for ever for a checkpoint that a busy sink keeps moving.
+			r.task.Generation = max(time.Now().UnixMilli(), checkpoint.Generation+1)
+			if err := NewStandby(r.client, checkpoint.Stream).set(ctx, &checkpoint, bson.E{Key: "generation", Value: r.task.Generation}); err != nil {
+				return err
+			}
+			continue
 		}
 		if r.finishing {
-			r.task.Generation = max(time.Now().UnixMilli(), checkpoint.Generation+1)
+			r.task.Generation = max(r.task.Generation, checkpoint.Generation+1)
 		}
 		var joined bool
 		switch joined, err = r.follow(ctx, &checkpoint, broken); {
@@ -116,10 +127,9 @@ func (r *runner) newFollower(ctx context.Context, checkpoint *Checkpoint) (*foll
 		// The first Open says how many partitions there are.
 		from.TopicID, from.Offsets = topic.ID, []int64{0}
 	}
-	codec := &decoders{registry: r.task.Site.Registry, byID: map[uint32]*schemas.Decoder{}}
 	f := &follower{
 		task: r.task, standby: standby, batches: make(chan batch), end: from, intent: checkpoint.Intent, skipThrough: from.SkipThrough,
-		merger: &merger{site: r.task.Site, topic: topic, codec: codec},
+		merger: &merger{site: r.task.Site, topic: topic, codec: newDecoders(r.task.Site)},
 	}
 	if r.finishing {
 		if f.stopAt, err = f.merger.ends(ctx); err != nil {

@@ -84,3 +84,53 @@ func (s *Standby) Forget(ctx context.Context) error {
 	_, err := storedCatalog(s.client).DeleteMany(ctx, bson.D{{Key: "_id.stream", Value: s.stream}})
 	return err
 }
+
+// Demote takes a promotion back. The sink then takes the deployment's collections
+// over as they are, parks their TTL again, and is being repaired.
+func (s *Standby) Demote(ctx context.Context) error {
+	if _, err := storedCatalog(s.client).DeleteMany(ctx, bson.D{{Key: "_id.stream", Value: s.stream}}); err != nil {
+		return err
+	}
+	fresh := Checkpoint{Stream: s.stream, Version: checkpointVersion, Revision: bson.NewObjectID(), Repair: &Repair{Began: time.Now(), Adopt: true}}
+	_, err := checkpoints(s.client).ReplaceOne(ctx, bson.D{{Key: "_id", Value: s.stream}}, fresh)
+	return err
+}
+
+// UnfinishedIndexes asks the server about the builds that the checkpoint counts.
+// With PROD gone, no frame comes that would take the ended ones off it.
+func (s *Standby) UnfinishedIndexes(ctx context.Context) (count int, err error) {
+	entries, err := readEntries(ctx, s.client, bson.D{{Key: "_id.stream", Value: s.stream}, {Key: "building", Value: bson.D{{Key: "$exists", Value: true}}}})
+	if err != nil {
+		return 0, err
+	}
+	for _, entry := range entries {
+		built, err := s.client.Indexes(ctx, entry.Target)
+		if err != nil && !mongodb.HasCode(err, mongodb.CodeNamespaceNotFound) {
+			return 0, err
+		}
+		for _, index := range built {
+			entry.Building = withoutIndex(entry.Building, index)
+		}
+		count += len(entry.Building)
+	}
+	return count, nil
+}
+
+// Describe reads a collection or view of any deployment. If a sink keeps it, it
+// is given as it will be once it is promoted, with its TTL.
+func Describe(ctx context.Context, client *mongodb.Client, ns mongodb.Namespace) (spec mongodb.Spec, found bool, err error) {
+	there, found, err := client.Lookup(ctx, ns)
+	if !found {
+		return spec, false, err
+	}
+	entries, err := readEntries(ctx, client, bson.D{{Key: "target", Value: ns}, {Key: "uuid", Value: there.UUID}})
+	if err != nil && !mongodb.Refused(err) {
+		return spec, false, err
+	}
+	for _, entry := range entries {
+		if at, err := NewStandby(client, entry.ID.Stream).Checkpoint(ctx); err == nil && at.Promoted == nil {
+			return entry.describe(ctx, client)
+		}
+	}
+	return (&collection{Target: ns, UUID: there.UUID, View: there.Spec.IsView()}).describe(ctx, client)
+}

@@ -85,7 +85,10 @@ func (c *capture) open(ctx context.Context) error {
 		return err
 	}
 	c.watermarkDue = true
-	return c.frames.open(ctx, c.mark)
+	if err := c.frames.open(ctx, c.mark); err != nil {
+		return err
+	}
+	return c.copier.begin(c.frames, c.mark.Position.Time)
 }
 
 // stepCopy reads the next round of the copy if none is held. The channel tells

@@ -143,7 +143,7 @@ func (s *changeStream) next(ctx context.Context, wait time.Duration) (eventBatch
 	}
 	batch := eventBatch{events: reply.Lookup("cursor", "nextBatch").Value}
 	batch.token = tokenText(reply.Lookup("cursor", "postBatchResumeToken").Value)
-	if batch.whole = tokenTime(batch.token); batch.whole == 0 {
+	if batch.whole = TokenTime(batch.token); batch.whole == 0 {
 		return eventBatch{}, errors.New("PROD sent a resume token of an unknown form")
 	}
 	// More events of the token's own time can follow a batch that was full, and
@@ -169,8 +169,8 @@ func (s *changeStream) close() {
 	s.session.EndSession(ctx)
 }
 
-// tokenTime reads the cluster time that a resume token starts with, or gives zero.
-func tokenTime(token string) mongodb.Time {
+// TokenTime reads the cluster time that a resume token starts with, or gives zero.
+func TokenTime(token string) mongodb.Time {
 	const timestampTag, digits = "82", 16
 	hex, tagged := strings.CutPrefix(token, timestampTag)
 	if !tagged || len(hex) < digits {

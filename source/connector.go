@@ -25,12 +25,18 @@ const ClassName = "lifeboat.SourceConnector"
 var (
 	URI = config.Password("connection.uri").Required().Check(mongodb.CheckURI).
 		Doc("PROD's connection string: a replica set or a sharded cluster.")
+	AdminURI = config.Password("recovery.connection.uri").Check(mongodb.CheckURI).
+			Doc("The same deployment, as a user who may block writes and serve either end of a stream, for failover, switchover and failback. The default is `connection.uri`.")
 	Include = config.List("namespaces.include").Check(mongodb.CheckPatterns).
 		Doc("Databases and collections to replicate, as globs: `shop`, `shop.orders`, `shop.order_*`. Empty means all. Adding one copies just what is new.")
 	Exclude = config.List("namespaces.exclude").Check(mongodb.CheckPatterns).
 		Doc("Globs to leave out, even where `namespaces.include` has them.")
 	Quarantined = config.List("namespaces.quarantined").Check(mongodb.CheckNames).
 			Doc("Collections, by exact name, that are left out for now and shown as unprotected. `lifeboat quarantine` sets it.")
+	VerifyInterval = config.Millis("verify.interval.ms").Default(0).Min(0).
+			Doc("Verify the standbys by checksum once in each such span; 0 is never. `lifeboat verify --last` shows the result.")
+	VerifyRate = config.Int("verify.max.bytes.per.second").Default(20_000_000).Min(0).
+			Doc("The most that a scheduled verification may read from PROD in a second; 0 leaves it to `copy.max.bytes.per.second`.")
 	StartAt = config.String("start.at").Check(mongodb.CheckTime).
 		Doc("Skip the first copy and send the changes after this cluster time, for a standby that is a restored backup. It applies only while the source has no offset.")
 	StartWithoutCopy = config.Bool("start.without.copy").Default(false).
@@ -58,7 +64,10 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: ClassName, Type: connect.Source, Role: connect.RoleSource,
-		Keys:  []config.Definition{URI, topicName, partitions, Include, Exclude, Quarantined, StartAt, StartWithoutCopy, copyLanes, copyRate, copyFrom, withAccounts},
+		Keys: []config.Definition{
+			URI, AdminURI, topicName, partitions, Include, Exclude, Quarantined, StartAt, StartWithoutCopy,
+			copyLanes, copyRate, copyFrom, withAccounts, VerifyInterval, VerifyRate,
+		},
 		Check: checkTopic,
 	}
 }

@@ -42,7 +42,7 @@ func checkResumable(ctx context.Context, client *mongodb.Client, position schema
 
 func checkOplog(ctx context.Context, client *mongodb.Client, position schemas.Position) error {
 	// Only a token's time is sure to be an entry's.
-	entryTime := tokenTime(position.Token)
+	entryTime := TokenTime(position.Token)
 	at := cmp.Or(entryTime, position.Time)
 	entry, err := client.OplogFrom(ctx, at)
 	if entry == at || err != nil {

@@ -84,13 +84,19 @@ func (c *copier) advance(frames *framer, position mongodb.Time) error {
 	return err
 }
 
+// begin opens a verification ahead of its listing, so that the sink expects no
+// check of a collection that is made after that.
+func (c *copier) begin(frames *framer, position mongodb.Time) error {
+	if c.scope.Sweep == nil || c.scope.Sweep.Announced {
+		return nil
+	}
+	return c.bracket(schemas.VerifyBegin, frames, position)
+}
+
 func (c *copier) announce(frames *framer, position mongodb.Time) error {
 	s := c.scope
 	if s.Sweep.Announced {
 		return nil
-	}
-	if err := c.bracket(schemas.VerifyBegin, frames, position); err != nil {
-		return err
 	}
 	for _, n := range s.notices {
 		if err := frames.describe(n.kind, position, n.ns, n.spec); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/api"
 	"github.com/lifeboat-dr/lifeboat/connect"
+	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
@@ -39,6 +40,10 @@ func siteCommand(connectors connect.Catalog, name, summary string, roles []conne
 			if err := site.check(); err != nil {
 				return err
 			}
+			peer, err := site.openPeer()
+			if err != nil {
+				return err
+			}
 			log, err := process.start(cmd.Context(), site.protection.CredentialsFile, site.protection.KeyFile)
 			if err != nil {
 				return err
@@ -51,7 +56,7 @@ func siteCommand(connectors connect.Catalog, name, summary string, roles []conne
 			version, commit := build()
 			return api.Serve(cmd.Context(), listener, api.Options{
 				Settings: site.Settings, Connectors: connectors, Roles: roles, Security: process.security,
-				Protection: site.protection, AdvertisedURL: site.advertisedURL,
+				Protection: site.protection, AdvertisedURL: site.advertisedURL, Peer: peer,
 				Providers: process.providers, Converters: process.file.converters(),
 				NoTopicTracking: !site.tracking, NoTopicReset: !site.trackingReset,
 				Version: version, Commit: commit, Log: log,
@@ -69,6 +74,7 @@ type siteFlags struct {
 	listen, advertisedURL   string
 	tracking, trackingReset bool
 	protection              api.Protection
+	peer                    client.Options
 }
 
 func (f *siteFlags) declare(flags *pflag.FlagSet) {
@@ -83,6 +89,20 @@ func (f *siteFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.tracking, "topic-tracking", true, "serve the list of the topics that a connector uses")
 	flags.BoolVar(&f.trackingReset, "topic-tracking-reset", true, "let that list be reset")
 	declareProtection(flags, &f.protection)
+	f.peer.Declare(flags, "peer", "the other site's API")
+}
+
+func (f *siteFlags) openPeer() (peer *client.Client, err error) {
+	if len(f.peer.URLs) == 0 {
+		if f.peer.Token+f.peer.TokenFile+f.peer.CAFile+f.peer.CertFile != "" {
+			err = errors.New("a credential for the peer is sent only to the URL in --peer, so give that too")
+		}
+		return nil, err
+	}
+	if peer, err = client.New(f.peer); err != nil {
+		return nil, fmt.Errorf("--peer: %w", err)
+	}
+	return peer, nil
 }
 
 var groupPattern = regexp.MustCompile(`^[\w.-]{1,200}$`)

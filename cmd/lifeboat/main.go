@@ -14,5 +14,6 @@ func main() { os.Exit(cli.Run(newRoot())) }
 func newRoot() *cobra.Command {
 	root := cli.Root(connectors)
 	root.AddCommand(statusCommand(), planCommand(), doctorCommand())
+	root.AddCommand(recoveryCommands()...)
 	return root
 }

@@ -54,7 +54,8 @@ func (o *operator) sites(ctx context.Context) (standby, other string, err error)
 	if other, err = o.add("--prod", o.prod); err != nil {
 		return "", "", err
 	}
-	if !o.follows(ctx, standby) && o.follows(ctx, other) {
+	hasSink := func(s recovery.Summary) bool { return len(s.Sinks) > 0 }
+	if !o.follows(ctx, standby) && (o.follows(ctx, other) || !o.hasStream(ctx, standby, hasSink) && o.hasStream(ctx, other, hasSink)) {
 		return other, standby, nil
 	}
 	return standby, other, nil
@@ -70,11 +71,15 @@ func (o *operator) add(flag string, options client.Options) (string, error) {
 }
 
 func (o *operator) follows(ctx context.Context, site string) bool {
+	return o.hasStream(ctx, site, func(s recovery.Summary) bool { return s.Following })
+}
+
+func (o *operator) hasStream(ctx context.Context, site string, such func(recovery.Summary) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	var streams []recovery.Summary
 	err := o.call(ctx, http.MethodGet, site, "/streams"+o.query(), nil, &streams)
-	return err == nil && slices.ContainsFunc(streams, func(s recovery.Summary) bool { return s.Following })
+	return err == nil && slices.ContainsFunc(streams, such)
 }
 
 // query passes --stream on to the API.

@@ -52,33 +52,51 @@ func Status(err error) int {
 
 // Call sends body as JSON and decodes the reply into into. Either may be nil.
 // The path is escaped and may have a query. Only ctx bounds the wait.
-func (c *Client) Call(ctx context.Context, method, path string, body, into any) (err error) {
+func (c *Client) Call(ctx context.Context, method, path string, body, into any) error {
+	reply, err := c.Open(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer reply.Close()
+	if into == nil {
+		return nil
+	}
+	if err := json.NewDecoder(reply).Decode(into); err != nil {
+		return fmt.Errorf("read the reply to %s %s: %w", method, path, err)
+	}
+	return nil
+}
+
+// Open is Call for a reply that is read as it arrives. The caller closes it.
+func (c *Client) Open(ctx context.Context, method, path string, body any) (_ io.ReadCloser, err error) {
 	var payload []byte
 	if body != nil {
 		if payload, err = json.Marshal(body); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(payload))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.Transport.RoundTrip(request)
 	if err != nil {
-		return &url.Error{Op: method, URL: c.URL + path, Err: err}
+		return nil, &url.Error{Op: method, URL: c.URL + path, Err: err}
 	}
-	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return c.errorOf(response)
+		defer response.Body.Close()
+		return nil, c.errorOf(response)
 	}
-	if into == nil {
-		return nil
+	return response.Body, nil
+}
+
+// Token returns the secret that the client presents, if any.
+func (c *Client) Token() string {
+	if t, ok := c.Transport.(*transport); ok {
+		return t.token()
 	}
-	if err := json.NewDecoder(response.Body).Decode(into); err != nil {
-		return fmt.Errorf("read the reply to %s %s: %w", method, path, err)
-	}
-	return nil
+	return ""
 }
 
 func (c *Client) errorOf(response *http.Response) error {

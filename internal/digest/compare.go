@@ -65,9 +65,21 @@ func (o *Outcome) note(id bson.RawValue, how How) {
 	}
 }
 
-// Compare reads the digest's documents from a collection, which the scan names.
-// An _id is known by its bytes, so 1 and 1.0 are one missing and one extra.
+// Compare sums up what Walk finds.
 func (d *Digest) Compare(ctx context.Context, client *mongodb.Client, scan mongodb.Scan) (outcome Outcome, err error) {
+	count, err := d.Walk(ctx, client, scan, func(document bson.Raw, how How) { outcome.note(mongodb.ID(document), how) })
+	if d.countOnly() {
+		outcome.Missing, outcome.Extra = max(0, d.Count-count), max(0, count-d.Count)
+	}
+	return outcome, err
+}
+
+func (d *Digest) countOnly() bool { return d.Method == Count && len(d.Unsure) == 0 }
+
+// Walk reads and counts the digest's documents in a collection, which the scan
+// names, and visits each that differs; one that is not there has only its _id.
+// An _id is known by its bytes, so 1 and 1.0 are one missing and one extra.
+func (d *Digest) Walk(ctx context.Context, client *mongodb.Client, scan mongodb.Scan, visit func(bson.Raw, How)) (count int64, err error) {
 	// The Go map takes each _id's type and value as its key.
 	var key []byte
 	keyOf := func(document bson.Raw) []byte {
@@ -83,29 +95,28 @@ func (d *Digest) Compare(ctx context.Context, client *mongodb.Client, scan mongo
 		unsure[string(keyOf(written))] = true
 	}
 	if d.Method == Newest && len(unsure) > 0 {
-		return outcome, nil
+		return 0, nil
 	}
-	countOnly := d.Method == Count && len(unsure) == 0
+	countOnly := d.countOnly()
 
 	cursor, err := client.Scan(ctx, d.narrow(scan))
 	if err != nil {
-		return outcome, err
+		return 0, err
 	}
 	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
-	var count int64
 	for ; cursor.Next(ctx); count++ {
 		want, known := expected[string(keyOf(cursor.Current))]
 		delete(expected, string(key))
 		switch {
 		case countOnly || unsure[string(key)]:
 		case !known && (d.Method != Newest || d.Count == 0):
-			outcome.note(mongodb.ID(cursor.Current), Extra)
+			visit(cursor.Current, Extra)
 		case known && want != hash(cursor.Current):
-			outcome.note(mongodb.ID(cursor.Current), Changed)
+			visit(cursor.Current, Changed)
 		}
 	}
-	if countOnly {
-		outcome.Missing, outcome.Extra = max(0, d.Count-count), max(0, count-d.Count)
+	if cursor.Err() != nil {
+		return count, cursor.Err()
 	}
 	how := Missing
 	if d.Method == Newest {
@@ -113,11 +124,11 @@ func (d *Digest) Compare(ctx context.Context, client *mongodb.Client, scan mongo
 	}
 	for entry := range mongodb.Documents(d.Entries) {
 		if _, unseen := expected[string(keyOf(entry))]; unseen && !unsure[string(key)] {
-			outcome.note(mongodb.ID(entry), how)
+			visit(entry, how)
 			delete(expected, string(key))
 		}
 	}
-	return outcome, cursor.Err()
+	return count, nil
 }
 
 func (d *Digest) narrow(scan mongodb.Scan) mongodb.Scan {

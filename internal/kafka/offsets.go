@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -20,6 +21,12 @@ func (c *Cluster) Bounds(ctx context.Context, p Partition) (start, end int64, er
 	}
 	end, err = c.offset(ctx, p, newest)
 	return start, end, err
+}
+
+// OffsetAt finds the first record that is no older than a time.
+func (c *Cluster) OffsetAt(ctx context.Context, p Partition, at time.Time) (offset int64, found bool, err error) {
+	offset, err = c.offset(ctx, p, max(0, at.UnixMilli()))
+	return offset, offset >= 0, err
 }
 
 func (c *Cluster) offset(ctx context.Context, p Partition, which int64) (offset int64, err error) {

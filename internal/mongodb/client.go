@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 )
@@ -40,6 +41,8 @@ type Client struct {
 	WireVersion int32
 	// Unguarded says that the server refuses collectionUUID, so that Run leaves it out.
 	Unguarded bool
+
+	pass *blockPass
 }
 
 // CheckURI says what is wrong with a connection string. It never quotes the
@@ -98,11 +101,15 @@ func clientOptions(uri string) *options.ClientOptions {
 }
 
 func connect(ctx context.Context, opts *options.ClientOptions) (*Client, error) {
+	pass := &blockPass{}
+	if err := xoptions.SetInternalClientOptions(opts, "crypt", pass); err != nil {
+		return nil, err
+	}
 	driver, err := mongo.Connect(opts)
 	if err != nil {
 		return nil, fmt.Errorf("the URI's DNS records cannot be read, or it %w", errBadURI)
 	}
-	client := &Client{Client: driver, Seeds: opts.Hosts}
+	client := &Client{Client: driver, Seeds: opts.Hosts, pass: pass}
 	if err := client.identify(ctx); err != nil {
 		client.Close()
 		return nil, err

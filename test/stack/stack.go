@@ -4,7 +4,9 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -126,4 +128,29 @@ func (s *Stack) SetUp(ctx context.Context) (Chain, error) {
 	}
 	chain := s.Chain("")
 	return chain, chain.AwaitRunning(ctx)
+}
+
+// AddReverseWorkers starts the workers that a stream from DR to PROD needs.
+func (s *Stack) AddReverseWorkers(ctx context.Context) error {
+	var workers servers.Group
+	for role, site := range map[string]Site{Source: s.DR, Mirror: s.Prod, Sink: s.Prod} {
+		like := s.Process(role)
+		workers = append(workers, &servers.Process{
+			Name: "reverse-" + role, Dir: like.Dir, Detached: like.Detached,
+			Command: []string{like.Command[0], "worker", "--role", role, "--api", site.API.URL},
+		})
+	}
+	s.Processes = append(s.Processes, workers...)
+	if err := workers.Start(ctx); err != nil {
+		return err
+	}
+	return Await(ctx, func() error {
+		for _, site := range []Site{s.Prod, s.DR} {
+			var joined []struct{}
+			if err := site.API.Call(ctx, http.MethodGet, "/workers", nil, &joined); err != nil || len(joined) < len(workers) {
+				return errors.Join(err, errors.New("a worker has not joined"))
+			}
+		}
+		return nil
+	})
 }

@@ -1,0 +1,105 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/lifeboat-dr/lifeboat/connect/control"
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/sink"
+)
+
+// Run does the site's standing duties until its context ends, then waits for its operations.
+func (s *Site) Run() {
+	// Each has a goroutine, since any may wait on a server that is away.
+	var duties sync.WaitGroup
+	for _, duty := range []func(context.Context) error{s.endLeases, s.findLeases(), s.watchPromotions(), s.keepSchedules()} {
+		duties.Go(func() { s.repeat(duty) })
+	}
+	duties.Wait()
+	s.work.Wait()
+}
+
+func (s *Site) repeat(duty func(context.Context) error) {
+	warned := ""
+	for pause := time.Duration(0); ; {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
+		err := duty(ctx)
+		cancel()
+		if pause = time.Second / 2; err != nil && s.ctx.Err() == nil && err.Error() != warned {
+			warned = err.Error()
+			s.Log.Warn("a recovery duty failed, and will be tried again", "error", err)
+		}
+	}
+}
+
+// findLeases looks once at each source that this API found when it took the lead.
+func (s *Site) findLeases() func(context.Context) error {
+	unseen := s.streams()
+	return func(ctx context.Context) (err error) {
+		var failed []Stream
+		for _, stream := range unseen {
+			if _, gone := s.source(stream.Topic); gone != nil || stream.Source == nil {
+				continue
+			}
+			if failure := s.findLease(ctx, stream); failure != nil {
+				failed, err = append(failed, stream), errors.Join(err, failure)
+			}
+		}
+		unseen = failed
+		return err
+	}
+}
+
+// watchPromotions stops the sink of a promoted standby, and blocks its old PROD.
+// A promotion, by this API or not, makes the sink fail or stop, so only then is MongoDB asked.
+func (s *Site) watchPromotions() func(context.Context) error {
+	type situation struct {
+		sink, trace string
+		target      control.Target
+		lastRun     *run
+	}
+	settled := map[situation]bool{}
+	return func(ctx context.Context) (err error) {
+		before, last := settled, (*run)(nil)
+		if runs := s.remembered(); len(runs) > 0 {
+			last = runs[len(runs)-1]
+		}
+		settled = map[situation]bool{}
+		for _, stream := range s.streams() {
+			for _, c := range stream.Sinks {
+				part := partOf(c, stream.Topic)
+				if c.Target == control.Started && !part.failed() || last != nil && !last.ended() && last.covers(stream.Topic) {
+					continue
+				}
+				now := situation{c.Name, part.Trace, c.Target, last}
+				if settled[now] = before[now]; !settled[now] {
+					owing, failure := s.afterPromotion(ctx, c)
+					settled[now], err = !owing && failure == nil, errors.Join(err, failure)
+				}
+			}
+		}
+		return err
+	}
+}
+
+func (s *Site) afterPromotion(ctx context.Context, c control.Connector) (owing bool, err error) {
+	return withMongo(ctx, s.address(c, uriKey), func(client *mongodb.Client) (bool, error) {
+		checkpoint, err := sink.NewStandby(client, sink.Topic(c.Config)).Checkpoint(ctx)
+		if err != nil || checkpoint.Promoted == nil {
+			return false, err
+		}
+		owing, err := s.pursueFences(ctx, client)
+		if c.Target != control.Stopped {
+			err = errors.Join(err, s.Plane.Stop(ctx, c.Name))
+		}
+		return owing, err
+	})
+}
