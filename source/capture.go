@@ -154,6 +154,9 @@ func (c *capture) hold(ctx context.Context, e *event) error {
 			}
 		}
 	}
+	if err := c.completeModify(ctx, e); err != nil {
+		return err
+	}
 	c.held, c.heldTime, c.lastID = append(c.held, *e), e.time, e.id
 	if e.split || len(e.id) > longestToken {
 		c.lastID = nil

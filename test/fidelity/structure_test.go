@@ -113,6 +113,16 @@ func TestDroppedDatabaseCanComeBackInAnotherLetterCase(t *testing.T) {
 	r.RequireEqual()
 }
 
+func TestCollModThatItsEventDoesNotDescribeArrives(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	r.run(r.prod, `{"create": "series", "timeseries": {"timeField": "at"}}`)
+	r.Create()
+	r.awaitApplied()
+	r.run(r.prod, `{"collMod": "series", "timeseriesBucketsMayHaveMixedSchemaData": true}`)
+	r.RequireEqual()
+}
+
 func TestQueryableEncryptionStopsByNameUntilItIsExcluded(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})
