@@ -162,7 +162,20 @@ func (p *planner) addWrite(l *lane, record *schemas.Record) error {
 		p.addDelete(l, id, shape)
 		return nil
 	}
-	return p.addUpdate(l, id, record.Kind, record.Body)
+	err := p.addUpdate(l, id, record.Kind, record.Body)
+	if l.hasDeletes && respells(record, id) {
+		// The document's next write has another key, and must still come after this one.
+		p.endWave(l)
+	}
+	return err
+}
+
+// respells reports whether a write gives its document an equal _id of another type.
+func respells(record *schemas.Record, id bson.RawValue) bool {
+	if record.Kind == schemas.Update {
+		return !bson.Raw(record.Body).Lookup("diff", "u", "_id").IsZero() || !bson.Raw(record.Body).Lookup("diff", "s_id").IsZero()
+	}
+	return !mongodb.ID(record.Body).Equal(id)
 }
 
 // track ends the wave before a write to an _id that it has deleted, and reports

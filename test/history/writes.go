@@ -107,7 +107,7 @@ func (h *History) respell(ctx context.Context) error {
 			id = pick(h.Dice, strings.ToUpper(text), strings.ToLower(text))
 		}
 		if h.oneIn(3) {
-			return h.updateIn(ctx, c, byID(document), pick(h.Dice, doc("$set", doc("_id", id)), h.Document(id)))
+			return h.updateIn(ctx, c, byID(document), pick[any](h.Dice, bson.A{doc("$set", doc("_id", literal(id)))}, h.Document(id)))
 		}
 		return errors.Join(
 			h.updateIn(ctx, c, byID(document), doc("$set", doc("n", -1))), h.deleteFrom(ctx, c, byID(document)),
