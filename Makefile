@@ -7,7 +7,7 @@ CONDA         = $(shell command -v micromamba || command -v mamba || command -v 
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build up down demo test test-large soak lint bench have-go
+.PHONY: build up down demo test test-large test-matrix soak lint bench have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -32,6 +32,15 @@ soak: have-go
 # Needs about 12 GB of memory and 15 GB of disk.
 test-large: have-go
 	go test -count=1 -v -timeout 2h -tags large -run Large ./test/fidelity
+
+# Every supported release of MongoDB, then pairs of them, upgrades and the balancer.
+MONGODB ?= 6.0 7.0 8.0 8.3
+MATRIX   = go test -count=1 -parallel 2 -timeout 30m -tags matrix ./test/topology
+
+test-matrix: have-go
+	@failed=; for release in $(MONGODB); do \
+		echo "MongoDB $$release"; $(MATRIX) -skip Across -args -mongodb $$release || failed=1; \
+	done; $(MATRIX) -run Across && test -z "$$failed"
 
 lint: have-go $(LINT)
 	go vet $(PKG)

@@ -68,7 +68,10 @@ func (a *applier) matchAccounts(ctx context.Context, record *schemas.Record) err
 	if mongodb.Refused(err) {
 		refusal := stop("sink.unauthorized", "DR does not let the sink write PROD's users and roles",
 			fmt.Sprintf("grant it find, insert, update and remove on %s and %s, then restart the sink's task", mongodb.Users, mongodb.Roles))
-		refusal.Err = err
+		// That error quotes the command, and so a password's hash.
+		if !mongodb.HasCode(err, mongodb.CodeUnauthorized) {
+			refusal.Err = err
+		}
 		return refusal
 	}
 	if len(kept) > mostKept {

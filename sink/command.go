@@ -71,8 +71,9 @@ func (c *command) begin(buffer []byte) {
 		c.body = bsoncore.AppendBinaryElement(c.body, "collectionUUID", bson.TypeBinaryUUID, c.target.UUID[:])
 	}
 	if c.shape == inserts || c.shape == updates {
-		// PROD has judged the documents, by the rules of its time.
-		c.body = bsoncore.AppendBooleanElement(c.body, "bypassDocumentValidation", true)
+		// PROD has judged the documents, by the rules of its time. system.js has no
+		// rules, and the built-in roles may not bypass them there.
+		c.body = bsoncore.AppendBooleanElement(c.body, "bypassDocumentValidation", !c.target.Target.IsScripts())
 		if c.keepsEmptyTimestamps {
 			c.body = bsoncore.AppendBooleanElement(c.body, "bypassEmptyTsReplacement", true)
 		}

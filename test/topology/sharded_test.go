@@ -114,6 +114,7 @@ func TestShardedPROD(t *testing.T) {
 		p.run(p.Prod, "depot", "drop", "late")
 		p.awaitBarrier()
 	})
+	p.in("a random history arrives", func(p pipeline) { p.followHistory(p.newHistory(), 2) })
 	p.in("either router will do", func(p pipeline) {
 		for _, router := range p.Prod.Mongo.Members[:2] {
 			writes := p.startLoad(sharded)
@@ -122,13 +123,18 @@ func TestShardedPROD(t *testing.T) {
 			p.must(router.Start(p.t.Context()))
 		}
 	})
-	p.in("one _id on two shards stops the first copy by name", func(p pipeline) {
+	p.in("one _id on two shards stops the stream and a copy by name", func(p pipeline) {
 		p.Chain.Source.Config["namespaces.exclude"] = "twins"
 		p.must(p.Chain.Source.Put(p.t.Context()))
 		p.awaitCaptured()
 		twins := p.fill("twins", "parcels")
 		p.shard(p.Prod, twins, zones/2)
 		p.run(p.Prod, "twins", "insert", "parcels", "documents", bson.A{parcel(999, 0)})
+
+		p.run(p.Prod, "depot", "insert", "parcels", "documents", bson.A{parcel(-1, 0)})
+		p.run(p.Prod, "depot", "update", "parcels", "updates", bson.A{doc("q", doc("_id", -1, "zone", zones-1), "u", doc("$set", doc("weight", 1)))})
+		require.Contains(p.t, p.RequireFault(p.Chain.Sink, "sink.duplicate_id"), "depot.parcels")
+
 		delete(p.Chain.Source.Config, "namespaces.exclude")
 		p.must(p.Chain.Source.Put(p.t.Context()))
 		trace := p.RequireFault(p.Chain.Source, "source.duplicate_id")

@@ -1,0 +1,108 @@
+//go:build matrix
+
+package topology
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/lifeboat-dr/lifeboat/test/servers"
+	"github.com/lifeboat-dr/lifeboat/test/stack"
+)
+
+// Tests named Across choose their own releases. The others run on each.
+
+func TestRandomHistoryWithTheLeastRoles(t *testing.T) {
+	t.Parallel()
+	for name, shards := range map[string]int{"replica sets": 0, "clusters": 2} {
+		t.Run(name, func(t *testing.T) {
+			shape := servers.MongoOptions{Shards: shards, Secure: true}
+			p := newPipeline(t, shape, shape)
+			h := p.newHistory()
+			p.must(h.Run(t.Context(), 300))
+			p.Create()
+			p.followHistory(h, 4)
+		})
+	}
+}
+
+func TestAcrossReleases(t *testing.T) {
+	t.Parallel()
+	for _, pair := range []string{"6.0 to 8.0", "8.0 to 7.0", "7.0 to 8.3", "8.3 to 6.0"} {
+		t.Run(pair, func(t *testing.T) {
+			prod, dr, _ := strings.Cut(pair, " to ")
+			p := newPipeline(t, servers.MongoOptions{Version: prod}, servers.MongoOptions{Version: dr})
+			collection := p.fill("depot", "parcels")
+			p.furnish("copied")
+			writes := p.startLoad(collection)
+			p.slowCopy(collection)
+			p.hurryCopy()
+			p.furnish("streamed")
+			writes.finish()
+		})
+	}
+}
+
+// furnish makes what every release has.
+func (p pipeline) furnish(database string) {
+	p.run(p.Prod, database, "create", "capped", "capped", true, "size", 1<<20)
+	p.run(p.Prod, database, "create", "clustered", "clusteredIndex", doc("key", doc("_id", 1), "unique", true))
+	p.run(p.Prod, database, "create", "checked", "validator", doc("bin", doc("$gte", 0)))
+	p.run(p.Prod, database, "create", "view", "viewOn", "checked", "pipeline", bson.A{})
+	for _, name := range []string{"capped", "clustered", "checked"} {
+		p.fill(database, name)
+	}
+	p.run(p.Prod, database, "createIndexes", "checked", "indexes", bson.A{
+		doc("key", doc("at", 1), "name", "ttl", "expireAfterSeconds", 60), doc("key", doc("label", "text"), "name", "words"),
+	})
+}
+
+func TestAcrossARollingUpgradeOfEitherSide(t *testing.T) {
+	t.Parallel()
+	shape := servers.MongoOptions{Members: 3, Version: "7.0"}
+	p := newPipeline(t, shape, shape)
+	writes := p.startLoad(p.fill("depot", "parcels"))
+	p.Create()
+	for _, set := range []*servers.Mongo{p.DR.Mongo, p.Prod.Mongo} {
+		writes.more()
+		p.must(set.Upgrade(t.Context(), "8.0"))
+	}
+	writes.finish()
+	require.Equal(t, "8.0", p.run(p.Prod, "admin", "buildInfo", 1).Lookup("version").StringValue()[:3])
+}
+
+func TestAcrossClustersUsersAndRolesArrive(t *testing.T) {
+	t.Parallel()
+	shape := servers.MongoOptions{Shards: 1, Secure: true}
+	usersAndRoles(newPipeline(t, shape, shape))
+}
+
+func TestAcrossClustersWithTheBalancerRunning(t *testing.T) {
+	t.Parallel()
+	shape := servers.MongoOptions{Shards: 2}
+	p := newPipeline(t, shape, shape)
+	collection := p.fill("depot", "parcels")
+	p.run(p.Prod, "depot", "update", "parcels", "updates",
+		bson.A{doc("q", doc(), "u", doc("$set", doc("label", strings.Repeat("x", 4000))), "multi", true)})
+	p.Create()
+	p.requireEqual()
+
+	writes := p.startLoad(collection)
+	for _, site := range []stack.Site{p.Prod, p.DR} {
+		p.run(site, "config", "update", "settings", "updates", bson.A{doc("q", doc("_id", "chunksize"), "u", doc("value", 1), "upsert", true)})
+		p.run(site, "admin", "shardCollection", "depot.parcels", "key", doc("zone", 1))
+		p.await(func(ctx context.Context) error {
+			moves, err := site.Client.Database("config").Collection("changelog").CountDocuments(ctx, doc("what", "moveChunk.commit", "ns", "depot.parcels"))
+			if moves < 2 {
+				return errors.Join(errors.New("the balancer has yet to move two chunks"), err)
+			}
+			return nil
+		})
+	}
+	writes.finish()
+}
