@@ -16,6 +16,8 @@ const (
 type contender struct {
 	name      string
 	processes servers.Group
+	// sites is nil for a contender that has no recovery to measure.
+	sites *stack.Stack
 	// chain describes new connectors that replicate one database.
 	chain func(database string) (stack.Chain, error)
 }
@@ -30,7 +32,7 @@ func startLifeboat(ctx context.Context, dir string, on *stack.Servers) (contende
 	if err != nil {
 		return contender{}, err
 	}
-	return contender{lifeboat, sites.Processes, func(database string) (stack.Chain, error) {
+	return contender{lifeboat, sites.Processes, sites, func(database string) (stack.Chain, error) {
 		chain := sites.Chain("-" + database)
 		chain.Source.Config["namespaces.include"] = database
 		return chain, nil

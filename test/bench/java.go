@@ -44,7 +44,7 @@ func startJava(ctx context.Context, dir string, on *stack.Servers) (contender, e
 		worker.Ready = site.API.Health
 		workers = append(workers, worker.Process)
 	}
-	return contender{java, workers, sites.chain}, workers.Start(ctx)
+	return contender{java, workers, nil, sites.chain}, workers.Start(ctx)
 }
 
 type javaSites struct{ prod, dr stack.Site }

@@ -11,10 +11,13 @@ import (
 )
 
 const (
-	measureCopy    = "copy"
-	measureInserts = "inserts"
-	measureMixed   = "mixed"
-	measureLag     = "lag"
+	measureCopy       = "copy"
+	measureVerify     = "verify"
+	measureInserts    = "inserts"
+	measureMixed      = "mixed"
+	measureLag        = "lag"
+	measureSwitchover = "switchover"
+	measureFailover   = "failover"
 
 	minEvents = 1000
 )
@@ -30,7 +33,7 @@ type plan struct {
 func parsePlan() (plan, error) {
 	var p plan
 	listFlag(&p.chains, "chains", lifeboat, java)
-	listFlag(&p.measures, "measures", measureCopy, measureInserts, measureMixed, measureLag)
+	listFlag(&p.measures, "measures", measureCopy, measureVerify, measureInserts, measureMixed, measureLag, measureSwitchover, measureFailover)
 	flag.IntVar(&p.rounds, "rounds", 3, "rounds to take the median of")
 	flag.IntVar(&p.events, "events", 120_000, "events in each backlog, and documents in the first copy")
 	flag.IntVar(&p.warm, "warm", 50_000, "the same for the warm-up round, which is not counted")

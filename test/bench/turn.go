@@ -24,6 +24,7 @@ type turn struct {
 	chain    stack.Chain
 	prod, dr *mongo.Database
 	shop     *workload.Shop
+	promoted bool
 }
 
 func (t *turn) label() string {
@@ -51,6 +52,12 @@ func (t *turn) run(ctx context.Context) (err error) {
 			err = t.backlog(ctx, "Mixed backlog", workload.Mixed)
 		case measureLag:
 			err = t.lag(ctx)
+		case measureVerify:
+			err = t.recoverBy(ctx, t.verify)
+		case measureSwitchover:
+			err = t.recoverBy(ctx, t.switchover)
+		case measureFailover:
+			err = t.recoverBy(ctx, t.failover)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", measure, err)
@@ -62,7 +69,7 @@ func (t *turn) run(ctx context.Context) (err error) {
 // firstCopy also creates the connectors, so it runs even when it is not measured.
 func (t *turn) firstCopy(ctx context.Context) error {
 	documents := t.plan.events
-	if !t.plan.wants(measureCopy) && !t.plan.wants(measureMixed) {
+	if !t.plan.wants(measureCopy) && !t.plan.wants(measureMixed) && !t.plan.wants(measureVerify) {
 		documents = minEvents
 	}
 	if err := t.shop.Write(ctx, workload.Inserts, documents); err != nil {
@@ -105,7 +112,11 @@ func (t *turn) conclude(ctx context.Context, meter *meter) ([]usage, error) {
 }
 
 func (t *turn) awaitEqual(ctx context.Context) error {
-	return t.chain.Await(ctx, func() error {
+	await := t.chain.Await
+	if t.promoted {
+		await = stack.Await // The sink has ended, as it should.
+	}
+	return await(ctx, func() error {
 		_, err := compare.Deployments(ctx, t.prod.Client(), t.dr.Client(), compare.Options{
 			Include: func(database, _ string) bool { return database == t.prod.Name() },
 		})
@@ -116,6 +127,9 @@ func (t *turn) awaitEqual(ctx context.Context) error {
 func (t *turn) cleanUp(ctx context.Context) error {
 	// Unlike deleting, pausing tells when the tasks have stopped writing.
 	for _, connector := range t.chain.Connectors() {
+		if t.promoted && connector == t.chain.Sink {
+			continue
+		}
 		if err := connector.Pause(ctx); err != nil {
 			return err
 		}
