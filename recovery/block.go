@@ -30,12 +30,7 @@ type Blocking struct {
 }
 
 func setBlock(ctx context.Context, client *mongodb.Client, on bool) error {
-	command := bson.D{{Key: "setUserWriteBlockMode", Value: 1}, {Key: "global", Value: on}}
-	if deadline, bounded := ctx.Deadline(); bounded {
-		// It waits for open transactions, and must not take effect after the caller has given up.
-		command = append(command, bson.E{Key: "maxTimeMS", Value: max(1, time.Until(deadline).Milliseconds())})
-	}
-	_, err := client.Run(ctx, "admin", command)
+	_, err := client.Run(ctx, "admin", bson.D{{Key: "setUserWriteBlockMode", Value: 1}, {Key: "global", Value: on}})
 	if mongodb.HasCode(err, mongodb.CodeUnauthorized) {
 		return fmt.Errorf("MongoDB refuses to change its write block: give the connector a %s whose user has the role clusterAdmin: %w", adminKey, err)
 	}
@@ -89,7 +84,9 @@ func (s *Site) block(ctx context.Context, ask Blocking) (since []mongodb.Time, e
 	s.blocking.Lock()
 	defer s.blocking.Unlock()
 	until := time.Now().Add(ask.Lease)
-	ctx, cancel := context.WithDeadline(ctx, until)
+	// The server waits for open transactions, and could block after a caller that gave up has asked
+	// for the writes back. The deadline reaches it as maxTimeMS.
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), until)
 	defer cancel()
 	// All marks come first, since several streams may share a deployment.
 	err = s.eachSource(ctx, ask.Topics, func(i int, _ *control.Connector, client *mongodb.Client) error {

@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/source"
@@ -65,10 +66,12 @@ func eachWrite(ctx context.Context, client *mongodb.Client, filter *mongodb.Filt
 		return err
 	}
 	first := after + 1
-	stream, err := client.Watch(ctx, pipeline, options.ChangeStream().
+	// client.Watch would send the client's read concern, which a change stream refuses.
+	admin := client.Database("admin", options.Database().SetReadConcern(readconcern.Majority()))
+	stream, err := admin.Watch(ctx, pipeline, options.ChangeStream().
 		SetStartAtOperationTime(&bson.Timestamp{T: uint32(first >> 32), I: uint32(first)}).
 		SetMaxAwaitTime(5*time.Millisecond).SetFullDocument(documents).
-		SetShowExpandedEvents(true).SetCustomPipeline(bson.M{"showSystemEvents": true}))
+		SetShowExpandedEvents(true).SetCustomPipeline(bson.M{"allChangesForCluster": true, "showSystemEvents": true}))
 	if err != nil {
 		return err
 	}
