@@ -118,12 +118,30 @@ func (m *mirror) copy(ctx, current context.Context, l layout, shares []*share) e
 		case slices.ContainsFunc(results, func(f kafka.Fetched) bool { return f.Reconnected }):
 			return errReplan
 		}
-		batches, err := m.advance(ctx, results)
+		if err := m.write(ctx, results, shares); err != nil {
+			return err
+		}
+	}
+}
+
+// transactionBytes is where a transaction stops taking results. It must end
+// within its timeout even on a slow cluster, or the mirror would never advance.
+const transactionBytes = 16 << 20
+
+func (m *mirror) write(ctx context.Context, results []kafka.Fetched, shares []*share) error {
+	for {
+		count := 0
+		for size := 0; count < len(results) && size < transactionBytes; count++ {
+			for i := range results[count].Records {
+				size += results[count].Records[i].Size()
+			}
+		}
+		batches, err := m.advance(ctx, results[:count])
 		// A position that only passed markers is not worth a transaction at once.
 		if err == nil && (len(batches) > 0 || time.Since(m.saved) > tick) {
 			err = m.commit(ctx, batches, shares)
 		}
-		if err != nil {
+		if results = results[count:]; err != nil || len(results) == 0 {
 			return err
 		}
 	}

@@ -44,7 +44,9 @@ func (r *runner) apply(ctx context.Context, seen Checkpoint, batches <-chan batc
 	for b := range batches {
 		if a == nil {
 			var err error
-			if a, err = r.newApplier(ctx, seen); err != nil {
+			done := watch(r.task, "claim the checkpoint")
+			a, err = r.newApplier(ctx, seen)
+			if done(); err != nil {
 				return err
 			}
 			defer a.close()
@@ -89,7 +91,10 @@ func (a *applier) resume(ctx context.Context) error {
 			return stop("sink.mapping_changed", fmt.Sprintf("%q is %q on DR, which is not what %s now says", ns, entry.Target, DatabaseMap.Name()),
 				"put the earlier pair back")
 		}
-		if a.quarantined(ns) {
+		if entry.Diverged != "" && !entry.Lost && !a.repairing() && !a.quarantined(ns) {
+			return diverged(ns, entry.Diverged, nil)
+		}
+		if a.quarantined(ns) || entry.Diverged != "" {
 			if err := a.lose(ns); err != nil {
 				return err
 			}
@@ -124,7 +129,9 @@ func (a *applier) apply(ctx context.Context, b batch) error {
 	for rest := (span{&b, 0, len(b.records)}); rest.from < rest.to; {
 		part, err := a.due(ctx, rest)
 		if err == nil {
+			done := watch(a.task, "apply the changes of cluster time "+part.records()[0].Time.String())
 			part, err = a.applyStart(ctx, part)
+			done()
 		}
 		if err != nil {
 			return err
@@ -133,6 +140,14 @@ func (a *applier) apply(ctx context.Context, b batch) error {
 		rest.from, rest.to = part.to, len(b.records)
 	}
 	return nil
+}
+
+// watch shows the task as stalled if a step is slow, since DR can hold one up
+// without any error.
+func watch(task *connect.Task, step string) (done func() bool) {
+	return time.AfterFunc(silentAfter, func() {
+		task.Stalled(fmt.Errorf("DR has taken over %s to %s: check that a majority of its members is up, and look there for locks and index builds", silentAfter, step))
+	}).Stop
 }
 
 func (a *applier) report() {

@@ -28,6 +28,8 @@ type collection struct {
 	Lost bool `bson:"lost,omitempty"`
 	// Left says that the filter has left it out since it was made.
 	Left bool `bson:"left,omitempty"`
+	// Diverged says how a write outside a transaction showed it to differ.
+	Diverged string `bson:"diverged,omitempty"`
 	// Seen is the last verification during which PROD was known to have it.
 	Seen string `bson:"seen,omitempty"`
 	// Expired says that it was adopted with a TTL, so DR may have expired documents

@@ -19,6 +19,9 @@ func (a *applier) create(ctx context.Context, ns mongodb.Namespace, spec mongodb
 	a.builds.abandon(a.catalog.byName[ns])
 	there, found, err := a.occupant(ctx, target)
 	if err == nil && found {
+		err = a.fence(ctx, a.checkpoint)
+	}
+	if err == nil && found {
 		err = a.dropOnDR(ctx, there.Namespace, there.UUID)
 	}
 	if err == nil {
@@ -140,6 +143,9 @@ func (a *applier) rename(ctx context.Context, record *schemas.Record) error {
 	}
 	a.builds.abandon(a.catalog.byName[renaming.To])
 	there, found, err := a.client.Lookup(ctx, target)
+	if err == nil && found {
+		err = a.fence(ctx, a.checkpoint)
+	}
 	if err == nil && there.UUID != entry.UUID {
 		command := bson.D{{Key: "renameCollection", Value: entry.Target}, {Key: "to", Value: target}, {Key: "collectionUUID", Value: entry.UUID}}
 		if found {
@@ -178,10 +184,8 @@ func (a *applier) modify(ctx context.Context, ns mongodb.Namespace, change bson.
 	if len(fields) == 0 {
 		return nil
 	}
-	if err := a.builds.finish(ctx, entry, a.catalog); err != nil {
-		return err
-	}
-	return a.run(ctx, entry.Target, entry.collMod(fields...))
+	index, _ := change.Lookup("index").DocumentOK()
+	return a.besideBuilds(ctx, entry, mongodb.IndexName(index), entry.collMod(fields...))
 }
 
 // collMod goes by the visible name for buckets, where the server takes no UUID.

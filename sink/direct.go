@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -38,12 +39,22 @@ func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
 		return s, err
 	}
 	if !a.repairing() {
-		return s, failure.explain()
+		return s, cmp.Or(a.remember(ctx, failure), failure.explain())
 	}
 	if err := a.overcome(ctx, failure); err != nil {
 		return s, err
 	}
 	return a.applyDirect(ctx, s)
+}
+
+// remember stores a divergence, which a restart would take for work already done.
+func (a *applier) remember(ctx context.Context, failure *writeFailure) error {
+	if failure.cause != nil && !mongo.IsDuplicateKeyError(failure.cause) {
+		return nil
+	}
+	failure.command.target.Diverged = "a write found its document missing, or there already"
+	a.catalog.touch(failure.command.target)
+	return a.commit(ctx, a.checkpoint, nil)
 }
 
 func (a *applier) writeDirect(ctx context.Context, direct []schemas.Record, style style, again bool) (err error) {

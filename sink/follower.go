@@ -52,6 +52,9 @@ type follower struct {
 	// end without being kept, and then again, to be applied in pieces up to `closed`.
 	skimming bool
 	closed   int64
+	// timeBytes counts the records of lastTime. Only a cluster time that is itself too large is cut.
+	lastTime  mongodb.Time
+	timeBytes int
 	// intent is a record that the first batch must reach, to redo work that was cut short.
 	intent int64
 	joined bool
@@ -123,7 +126,7 @@ func (f *follower) add(ctx context.Context, record *schemas.Record) error {
 		if record.Kind != schemas.Close {
 			return nil
 		}
-		f.skimming, f.closed = false, record.Seq
+		f.skimming, f.closed, f.lastTime = false, record.Seq, 0
 		return f.merger.seek(ctx, f.end)
 	}
 	if record.Kind == schemas.Fragment || record.Kind == schemas.LastFragment {
@@ -144,9 +147,16 @@ func (f *follower) add(ctx context.Context, record *schemas.Record) error {
 	} else if record.Kind != schemas.Close && record.Time <= f.skipThrough {
 		return nil
 	}
-	f.records, f.bytes = append(f.records, *record), f.bytes+record.Size()
+	if record.Time != f.lastTime {
+		f.lastTime, f.timeBytes = record.Time, 0
+		if record.Seq < f.closed && f.bytes >= batchBytes && len(f.records) > f.whole {
+			// The offsets stay behind, since this record has left its partition.
+			f.whole, f.wholeBytes, f.end.Place = len(f.records), f.bytes, f.records[len(f.records)-1].Place()
+		}
+	}
+	f.records, f.bytes, f.timeBytes = append(f.records, *record), f.bytes+record.Size(), f.timeBytes+record.Size()
 	switch {
-	case record.Kind == schemas.Close, record.Seq < f.closed && f.bytes >= batchBytes:
+	case record.Kind == schemas.Close, record.Seq < f.closed && f.timeBytes > largestFrame && f.bytes >= batchBytes:
 		f.markWhole()
 	case f.bytes-f.wholeBytes > largestFrame && record.Seq > f.closed:
 		f.skimming = true

@@ -79,6 +79,28 @@ func (a *applier) passOverDDL(ctx context.Context, record *schemas.Record) (bool
 	return a.passesOver(ns)
 }
 
+// emptyRange deletes, in many transactions, what DR holds in a range, and reports
+// whether there was anything. A range is sized by PROD's documents, and DR may
+// still have millions there that PROD has deleted.
+func (a *applier) emptyRange(ctx context.Context, record *schemas.Record) (emptied bool, err error) {
+	bounds, _, err := schemas.SplitRange(record.Body)
+	entry := a.catalog.byName[record.Namespace]
+	for err == nil {
+		var chunk mongodb.Chunk
+		chunk, err = a.client.ReadChunk(ctx, mongodb.Scan{Namespace: entry.Target, UUID: entry.UUID, Range: bounds}, batchBytes)
+		if err != nil || len(chunk.Documents) == 0 {
+			break
+		}
+		part := mongodb.Range{After: bounds.After, Through: mongodb.Key(mongodb.ID(chunk.Documents[len(chunk.Documents)-1]))}
+		err = a.commit(ctx, a.checkpoint, func(ctx context.Context) error {
+			_, err := a.client.Database(entry.Target.Database()).Collection(entry.Target.Collection()).DeleteMany(ctx, part.Query())
+			return err
+		})
+		emptied, bounds.After = true, part.Through
+	}
+	return emptied, err
+}
+
 // overcome makes way for a write that failed during a repair. A stale document
 // can hold a unique key, so unique indexes are set aside until the collection is
 // mended. Any other collection is given up, to be copied again.

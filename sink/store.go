@@ -141,13 +141,18 @@ func (s *store) attempt(ctx context.Context, next Checkpoint, writes func(contex
 // already, and may have done some of the work.
 func (s *store) intend(ctx context.Context, through int64) (again bool, err error) {
 	next := s.checkpoint
-	if next.Intent > next.Seq {
-		return true, nil
+	if again = next.Intent > next.Seq; !again {
+		next.Intent = through
 	}
-	next.Intent = through
+	return again, s.fence(ctx, next)
+}
+
+// fence proves that the stream is still this sink's. What was read from DR before
+// it is therefore not a later owner's work.
+func (s *store) fence(ctx context.Context, next Checkpoint) error {
 	written, err := s.write(ctx, next)
 	if err == nil {
 		s.checkpoint = written
 	}
-	return false, err
+	return err
 }

@@ -84,6 +84,14 @@ func tooLarge(err error) bool {
 // and otherwise tears the one.
 func (a *applier) transactInHalves(ctx context.Context, s span, cause error) error {
 	records := s.records()
+	if len(records) == 1 && records[0].Kind == schemas.Range {
+		switch emptied, err := a.emptyRange(ctx, &records[0]); {
+		case err != nil:
+			return err
+		case emptied:
+			return a.transact(ctx, s)
+		}
+	}
 	if len(records) == 1 {
 		return refused(records[0].Namespace, "a write that is too large for its cache", cause)
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
+	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
 )
@@ -164,6 +166,7 @@ func (p *piece) placeRanges(at mongodb.Time, frames *framer, progress *schemas.C
 // placeWhole sends a collection as inserts, within one frame. No change may come
 // between them, or it would land among older documents.
 func (p *piece) placeWhole(ctx context.Context, at mongodb.Time, frames *framer, progress *schemas.CopyProgress) error {
+	began := time.Now()
 	for p.whole.Next(ctx) {
 		document := p.whole.Current
 		frames.add(&schemas.Record{Kind: schemas.Insert, Time: at, Namespace: p.job.Namespace, Key: mongodb.Key(mongodb.ID(document)), Body: document})
@@ -173,7 +176,12 @@ func (p *piece) placeWhole(ctx context.Context, at mongodb.Time, frames *framer,
 			return err
 		}
 	}
-	if err := p.whole.Err(); err != nil {
+	if err := p.whole.Err(); mongodb.HasCode(err, mongodb.CodeSnapshotTooOld, mongodb.CodeCappedPositionLost) && time.Since(began) > time.Minute {
+		return &connect.Error{
+			Code: "source.capped_too_large", Msg: fmt.Sprintf("%q must be read in one go to keep its order, and PROD moved on first", p.job.Namespace), Err: err,
+			Remedy: "raise minSnapshotHistoryWindowInSeconds on PROD and restart the source's task at a quiet time, or add the collection to " + Exclude.Name(),
+		}
+	} else if err != nil {
 		return fmt.Errorf("copy %s: %w", p.job.Namespace, err)
 	}
 	return nil

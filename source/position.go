@@ -34,11 +34,12 @@ func decideOpening(ctx context.Context, task *connect.Task, client *mongodb.Clie
 		o.state, err = decodeState(o.mark.Position)
 	}
 	lastRun := o.mark.Position.Run
-	request := requests.pending(o.state.Request, o.state.copying())
+	latest := &requests.latest.Load().Request
+	request := latest.pending(o.state.Request, o.state.copying())
 	switch {
 	case !found && err == nil:
 		// A request that is older than the stream is not for it.
-		request, o.state.Request = nil, requests.latest.Load().ID
+		request, o.state.Request = nil, latest.ID
 		err = o.startFirst(ctx, task, client)
 	case request != nil && request.Restart:
 		o.mark.Start, o.state = schemas.StartRepair, state{Patterns: o.mark.Patterns}
@@ -55,7 +56,7 @@ func decideOpening(ctx context.Context, task *connect.Task, client *mongodb.Clie
 	if err != nil {
 		return nil, err
 	}
-	o.plan(request, &requests.latest.Load().Request)
+	o.plan(request, latest)
 	o.mark.Parent = o.mark.Position.Place
 	o.mark.Position.Place = schemas.Place{Run: newRunID(max(lastRun, o.mark.Parent.Run))}
 	o.mark.Position.Version, o.mark.Position.Cluster = schemas.Version, o.mark.Origin.ID

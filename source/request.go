@@ -119,10 +119,10 @@ func openInbox(ctx context.Context, task *connect.Task) (*inbox, error) {
 	return in, err
 }
 
-// pending gives the latest request if it is new and its turn has come.
-func (in *inbox) pending(taken string, copying bool) *Request {
-	if request := &in.latest.Load().Request; request.ID != "" && request.ID != taken && (!copying || request.urgent()) {
-		return request
+// pending gives the request if it is new and its turn has come, and otherwise nil.
+func (r *Request) pending(taken string, copying bool) *Request {
+	if r.ID != "" && r.ID != taken && (!copying || r.urgent()) {
+		return r
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client, re
 func watchRequests(ctx context.Context, task *connect.Task, requests *inbox, run int64) error {
 	return every(ctx, 200*time.Millisecond, func() error {
 		at, ok := task.Progress().(*Progress)
-		if ok && at.Position.Run == run && requests.pending(at.Request, at.Copy != nil) != nil {
+		if ok && at.Position.Run == run && requests.latest.Load().pending(at.Request, at.Copy != nil) != nil {
 			return errNewRun
 		}
 		return nil

@@ -13,6 +13,7 @@ const (
 	CodeNamespaceNotFound      = 26
 	CodeIndexNotFound          = 27
 	CodeNamespaceExists        = 48
+	CodeCappedPositionLost     = 136
 	CodeCommandNotOnView       = 166
 	CodeViewOptionsDiffer      = 167
 	CodeQueryPlanKilled        = 175
@@ -26,6 +27,8 @@ const (
 	CodeShardKeyIndex          = 366
 	CodeTooLargeForCache       = 388
 	CodeObjectTooLarge         = 10334
+	CodeBuildingInDatabase     = 12586
+	CodeBuildingInCollection   = 12587
 	CodeDuplicateKey           = 11000
 	CodeNameTwice              = 7693400
 )
