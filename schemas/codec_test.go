@@ -88,10 +88,11 @@ func TestVersion1StaysReadable(t *testing.T) {
 
 	kinds := []Kind{
 		Unknown, Insert, Update, Replace, Delete, Create, Drop, Rename, Modify, CreateIndexes, DropIndexes, DropDatabase,
-		CopyBegin, Range, CopyEnd, Open, Close, Watermark, Fragment, LastFragment,
+		CopyBegin, Range, CopyEnd, VerifyBegin, Digest, Check, VerifyEnd, Open, Close, Watermark, Fragment, LastFragment, Accounts,
 	}
 	names := strings.Fields(`UNKNOWN INSERT UPDATE REPLACE DELETE CREATE DROP RENAME MODIFY CREATE_INDEXES DROP_INDEXES DROP_DATABASE
-		COPY_BEGIN RANGE COPY_END OPEN CLOSE WATERMARK FRAGMENT LAST_FRAGMENT`)
+		COPY_BEGIN RANGE COPY_END VERIFY_BEGIN DIGEST CHECK VERIFY_END OPEN CLOSE WATERMARK FRAGMENT LAST_FRAGMENT ACCOUNTS`)
+	require.Len(t, kinds, int(kindCount))
 	for number, kind := range kinds {
 		require.EqualValues(t, number, kind)
 		require.Equal(t, names[number], symbols(schema)[number])

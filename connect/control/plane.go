@@ -114,7 +114,7 @@ func (p *Plane) Health() error {
 func (p *Plane) setOutage(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.outage == nil {
+	if p.outage == nil || p.outage.Error() != err.Error() {
 		p.options.Log.Warn("cannot use Kafka; tasks keep their workers and changes wait", "error", err)
 	}
 	p.outage = err
