@@ -25,6 +25,8 @@ type KafkaOptions struct {
 	Properties map[string]string
 	// Listeners are added to the plaintext one of a single broker.
 	Listeners []Listener
+	// Front, if set, puts a proxy before each broker.
+	Front Front
 	// FullSpeed gives the JVM its optimizing compiler and a larger heap.
 	FullSpeed bool
 	// Detached lets the brokers outlive this process.
@@ -39,17 +41,16 @@ type Listener struct {
 	Advertised string
 }
 
-func addListeners(properties map[string]string, plaintext string, listeners []Listener) {
+func addListeners(properties map[string]string, listeners []Listener) {
 	for _, l := range listeners {
 		properties["listeners"] += "," + l.Name + "://" + l.Address
-		properties["advertised.listeners"] = cmp.Or(properties["advertised.listeners"], "PLAINTEXT://"+plaintext) +
-			"," + l.Name + "://" + cmp.Or(l.Advertised, l.Address)
+		properties["advertised.listeners"] += "," + l.Name + "://" + cmp.Or(l.Advertised, l.Address)
 	}
 }
 
 // Kafka is a running KRaft cluster.
 type Kafka struct {
-	// Bootstrap is Addresses joined by commas.
+	// Bootstrap is Addresses, or their fronts, joined by commas.
 	Bootstrap string
 	// Addresses and Brokers are in order of node id, which starts at 1.
 	Addresses []string
@@ -79,7 +80,11 @@ func (k kafkaInstall) start(ctx context.Context, dir string, options KafkaOption
 		return nil, err
 	}
 	clients, controllers := addresses[:count:count], addresses[count:]
-	cluster := &Kafka{Bootstrap: strings.Join(clients, ","), Addresses: clients}
+	fronts, err := options.Front.before(ctx, clients)
+	if err != nil {
+		return nil, err
+	}
+	cluster := &Kafka{Bootstrap: strings.Join(fronts, ","), Addresses: clients}
 	clusterID := rand.Text()[:21] + "A" // 16 bytes in base64.
 	var formats errgroup.Group
 	for i := range count {
@@ -87,7 +92,8 @@ func (k kafkaInstall) start(ctx context.Context, dir string, options KafkaOption
 		home := filepath.Join(dir, "data", name)
 		file := filepath.Join(home, "broker.properties")
 		properties := brokerProperties(i, clients[i], controllers, filepath.Join(home, "log"))
-		addListeners(properties, clients[i], options.Listeners)
+		properties["advertised.listeners"] = "PLAINTEXT://" + fronts[i]
+		addListeners(properties, options.Listeners)
 		maps.Copy(properties, options.Properties)
 		formats.Go(func() error { return k.format(ctx, clusterID, file, properties) })
 		cluster.Brokers = append(cluster.Brokers, &Process{

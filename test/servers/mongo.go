@@ -34,6 +34,8 @@ type MongoOptions struct {
 	OplogMB int
 	// Args are added to each mongod's command line.
 	Args []string
+	// Front, if set, puts a proxy before each member of a replica set.
+	Front Front
 	// Detached lets the members outlive this process.
 	Detached bool
 }
@@ -108,7 +110,7 @@ func (p mongoPlan) startSet(ctx context.Context) (*Mongo, error) {
 	if err := set.Members.Start(ctx); err != nil {
 		return nil, err
 	}
-	if err := set.initiate(ctx); err != nil {
+	if err := set.initiate(ctx, p.Front); err != nil {
 		set.Stop()
 		return nil, err
 	}
@@ -141,9 +143,13 @@ func (m *Mongo) uri(user *url.Userinfo) string {
 // Stop kills the members. Their files stay, so Members.Start brings the set back.
 func (m *Mongo) Stop() { m.Members.Kill() }
 
-func (m *Mongo) initiate(ctx context.Context) error {
+func (m *Mongo) initiate(ctx context.Context, front Front) error {
+	hosts, err := front.before(ctx, m.Addresses)
+	if err != nil {
+		return err
+	}
 	members := make([]bson.M, len(m.Addresses))
-	for i, address := range m.Addresses {
+	for i, address := range hosts {
 		members[i] = bson.M{"_id": i, "host": address}
 	}
 	config := bson.M{"_id": m.Name, "members": members}

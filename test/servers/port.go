@@ -64,3 +64,18 @@ func freeAddresses(ctx context.Context, count int) ([]string, error) {
 	}
 	return addresses, nil
 }
+
+// Front starts a proxy before a server, and gives the address by which clients
+// and the other members are to know that server.
+type Front func(ctx context.Context, address string) (string, error)
+
+func (f Front) before(ctx context.Context, addresses []string) (fronts []string, err error) {
+	if f == nil {
+		return addresses, nil
+	}
+	fronts = make([]string, len(addresses))
+	for i := 0; i < len(fronts) && err == nil; i++ {
+		fronts[i], err = f(ctx, addresses[i])
+	}
+	return fronts, err
+}

@@ -30,7 +30,8 @@ type Servers struct {
 type ServerOptions struct {
 	Kafka servers.KafkaOptions
 	Mongo servers.MongoOptions
-	// DRMongo, if set, replaces Mongo at DR.
+	// DRKafka and DRMongo, if set, replace those at DR.
+	DRKafka *servers.KafkaOptions
 	DRMongo *servers.MongoOptions
 	// KafkaOf, if set, lends its Kafka clusters, which are slow to start, so that only MongoDB is new.
 	KafkaOf *Servers
@@ -50,13 +51,17 @@ func StartServers(ctx context.Context, dir string, opts ServerOptions) (*Servers
 		if site == &s.DR && opts.DRMongo != nil {
 			shape = *opts.DRMongo
 		}
+		brokers := opts.Kafka
+		if site == &s.DR && opts.DRKafka != nil {
+			brokers = *opts.DRKafka
+		}
 		starts.Go(func() (err error) {
 			started[i], err = site.startMongo(ctx, dir, name, shape)
 			return err
 		})
 		if site.Kafka == nil {
 			starts.Go(func() (err error) {
-				started[2+i], err = site.startKafka(ctx, dir, name, opts.Kafka)
+				started[2+i], err = site.startKafka(ctx, dir, name, brokers)
 				return err
 			})
 		}

@@ -32,6 +32,8 @@ type Options struct {
 	APIArgs []string
 	// Args are added to the command line of the process of that name.
 	Args map[string][]string
+	// NoWorkers leaves it to the caller to start them.
+	NoWorkers bool
 	// Detached lets the processes outlive this one.
 	Detached bool
 }
@@ -79,6 +81,9 @@ func Start(ctx context.Context, dir string, on *Servers, options Options) (*Stac
 		process(Source, "worker", "--role", "source", "--api", s.Prod.API.URL),
 		process(Mirror, "worker", "--role", "mirror", "--api", s.DR.API.URL),
 		process(Sink, "worker", "--role", "sink", "--api", s.DR.API.URL),
+	}
+	if options.NoWorkers {
+		workers = nil
 	}
 	s.Processes = slices.Concat(apis, workers)
 	for _, group := range []servers.Group{apis, workers} {
