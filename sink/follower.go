@@ -92,6 +92,9 @@ func (f *follower) run(ctx context.Context) error {
 			if out == nil {
 				f.task.Stalled(fmt.Errorf("no whole frame has arrived for %s, and partitions %v of %s are silent: check the source and the mirror",
 					silentAfter, f.merger.silent(), f.merger.topic.Name))
+				if err := f.merger.checkShrunk(ctx); err != nil {
+					return err
+				}
 			}
 			silence.Reset(silentAfter)
 		case <-ctx.Done():

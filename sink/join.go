@@ -94,23 +94,33 @@ func (s *search) find(ctx context.Context) (*schemas.Record, *schemas.Mark, erro
 			return nil, nil, err
 		}
 		marker := first.head
-		if sequenced(marker.Kind) || marker.Place().Compare(s.after) <= 0 {
-			continue
-		}
-		mark, err := readMark(&marker)
-		if isBreak(err) || err == nil && !s.fits(&mark) {
-			continue
-		}
+		mark, err := markerOf(&marker)
 		if err != nil {
 			return nil, nil, err
+		}
+		if mark == nil || marker.Place().Compare(s.after) <= 0 || !s.fits(mark) {
+			continue
 		}
 		if int(mark.Partitions) > len(s.merger.partitions) {
 			return nil, nil, errors.New("the topic has gained partitions")
 		}
 		if everywhere, err := s.align(ctx, marker.Place(), s.merger.partitions[1:mark.Partitions]); everywhere || err != nil {
-			return &marker, &mark, err
+			return &marker, mark, err
 		}
 	}
+}
+
+// markerOf gives nil for all but a sound marker. A damaged record can claim any
+// place, and a search that believed it would never get past it.
+func markerOf(record *schemas.Record) (*schemas.Mark, error) {
+	if sequenced(record.Kind) {
+		return nil, nil
+	}
+	mark, err := readMark(record)
+	if isBreak(err) || err == nil && (mark.Position.Place != record.Place() || mark.Partitions < 1) {
+		return nil, nil
+	}
+	return &mark, err
 }
 
 // align moves partitions up to a marker, and reports whether each has it.
@@ -121,10 +131,14 @@ func (s *search) align(ctx context.Context, at schemas.Place, partitions []*part
 				return false, err
 			}
 			order := p.head.Place().Compare(at)
-			if order > 0 {
-				return false, nil
+			if order < 0 {
+				continue
 			}
-			if order == 0 && !sequenced(p.head.Kind) {
+			mark, err := markerOf(&p.head)
+			if err != nil || mark != nil && order > 0 {
+				return false, err
+			}
+			if mark != nil {
 				break
 			}
 		}

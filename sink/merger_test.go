@@ -63,9 +63,13 @@ func newScript(t *testing.T) *script {
 }
 
 func (s *script) runSink(ctx context.Context) {
-	s.ended <- Connector{}.Run(ctx, &connect.Task{
-		Connector: s.name, Count: 1, Generation: 1, Site: s.site, Log: slog.New(slog.DiscardHandler),
-		Config: config.Values{"connection.uri": testURI, "topics": s.name},
+	s.ended <- s.sink(ctx, 1, testURI)
+}
+
+func (s *script) sink(ctx context.Context, generation int64, uri string) error {
+	return Connector{}.Run(ctx, &connect.Task{
+		Connector: s.name, Count: 1, Generation: generation, Site: s.site, Log: slog.New(slog.DiscardHandler),
+		Config: config.Values{"connection.uri": uri, "topics": s.name},
 	})
 }
 
@@ -246,5 +250,47 @@ func TestMergeReadsPartitionsThatARunAdds(t *testing.T) {
 	s.send(3, s.insert(1))
 	s.send(2, s.insert(2))
 	s.closeFrame()
+	s.requireReached(1, 2)
+}
+
+// rewind starts a run from a place that the sink has reached.
+func (s *script) rewind(parent schemas.Place) {
+	s.place = schemas.Place{Run: s.place.Run + 1}
+	mark := s.mark()
+	mark.Parent, mark.Start = parent, schemas.StartRewind
+	s.broadcast(s.record(schemas.Open, mark))
+}
+
+func TestARewindIsFoundPastRecordsThatClaimALaterRun(t *testing.T) {
+	s := newScript(t)
+	s.requireReached()
+	reached := s.place
+	marker, write := s.record(schemas.Watermark, s.mark()), s.insert(1)
+	marker.Run, write.Run = 1<<60, 1<<60
+	s.send(1, marker, write)
+	s.closeFrame()
+	s.requireStop("sink.gap")
+
+	s.rewind(reached)
+	s.send(1, s.insert(1))
+	s.closeFrame()
+	go s.runSink(t.Context())
+	s.requireReached(1)
+}
+
+func TestMergeStopsWhenARunLeavesAPartitionSilentForGood(t *testing.T) {
+	s := newScript(t)
+	s.requireReached()
+	reached := s.place
+	s.insert(1)
+	s.send(0, s.insert(2))
+	s.open(s.place, 1)
+	s.closeFrame()
+	s.requireStop("sink.gap")
+
+	s.rewind(reached)
+	s.send(0, s.insert(1), s.insert(2))
+	s.closeFrame()
+	go s.runSink(t.Context())
 	s.requireReached(1, 2)
 }

@@ -127,6 +127,10 @@ func (r *runner) newFollower(ctx context.Context, checkpoint *Checkpoint) (*foll
 		// The first Open says how many partitions there are.
 		from.TopicID, from.Offsets = topic.ID, []int64{0}
 	}
+	if from.TopicID != topic.ID {
+		// A topic that was made again may have fewer partitions.
+		from.Offsets = from.Offsets[:min(len(from.Offsets), int(topic.Partitions))]
+	}
 	f := &follower{
 		task: r.task, standby: standby, batches: make(chan batch), end: from, intent: checkpoint.Intent, skipThrough: from.SkipThrough,
 		merger: &merger{site: r.task.Site, topic: topic, codec: newDecoders(r.task.Site)},
