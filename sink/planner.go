@@ -106,10 +106,10 @@ func (p *planner) plan(records []schemas.Record, style style, find lookup) (comm
 func (p *planner) endWave(l *lane) {
 	for shape, commands := range l.wave {
 		for _, c := range commands {
-			c.seal()
+			c.Seal()
 			p.commands = append(p.commands, c)
-			if cap(c.body) <= commandBytes {
-				p.used = append(p.used, c.body[:0])
+			if cap(c.Body) <= mongodb.WriteBytes {
+				p.used = append(p.used, c.Body[:0])
 			}
 		}
 		l.wave[shape] = nil
@@ -123,7 +123,7 @@ func (p *planner) command(l *lane, shape shape, size int) *command {
 		p.endWave(l)
 	}
 	l.last = shape
-	if open := l.wave[shape]; len(open) > 0 && open[len(open)-1].hasRoom(size) {
+	if open := l.wave[shape]; len(open) > 0 && open[len(open)-1].HasRoom(size) {
 		return open[len(open)-1]
 	}
 	var buffer []byte
@@ -202,7 +202,7 @@ func (p *planner) track(l *lane, id bson.RawValue, deleting bool) (first bool) {
 func (p *planner) addDelete(l *lane, id bson.RawValue, shape shape) {
 	c := p.command(l, shape, len(id.Value))
 	c.next(id.Type, id)
-	c.body = append(c.body, id.Value...)
+	c.Body = append(c.Body, id.Value...)
 }
 
 func (p *planner) addInsert(l *lane, id bson.RawValue, document bson.Raw) error {
@@ -211,7 +211,7 @@ func (p *planner) addInsert(l *lane, id bson.RawValue, document bson.Raw) error 
 	}
 	c := p.command(l, inserts, len(document))
 	c.next(bson.TypeEmbeddedDocument, id)
-	c.body = append(c.body, document...)
+	c.Body = append(c.Body, document...)
 	return nil
 }
 
@@ -226,9 +226,9 @@ func (p *planner) addUpdate(l *lane, id bson.RawValue, kind schemas.Kind, body b
 	if p.style == singly {
 		c.lone = &schemas.Record{Kind: kind, Body: body}
 	}
-	start, statement := bsoncore.ReserveLength(c.body)
+	start, statement := bsoncore.ReserveLength(c.Body)
 	query, statement := bsoncore.AppendDocumentElementStart(statement, "q")
-	statement = endDocument(p.appendShardKey(mongodb.AppendField(statement, "_id", id), l), query)
+	statement = mongodb.EndDocument(p.appendShardKey(mongodb.AppendField(statement, "_id", id), l), query)
 	switch {
 	case kind == schemas.Update:
 		statement = appendDiff(statement, body, p.style <= ordered && !l.target.Target.IsBuckets())
@@ -236,9 +236,9 @@ func (p *planner) addUpdate(l *lane, id bson.RawValue, kind schemas.Kind, body b
 		statement = bsoncore.AppendBooleanElement(statement, "upsert", true)
 		fallthrough
 	default:
-		statement = appendReplacement(statement, body)
+		statement = mongodb.AppendReplacement(statement, body)
 	}
-	c.body = endDocument(statement, start)
+	c.Body = mongodb.EndDocument(statement, start)
 	return nil
 }
 
@@ -255,7 +255,7 @@ func (p *planner) addRange(l *lane, record *schemas.Record) error {
 	p.endWave(l)
 	c := p.command(l, deletes, len(statement))
 	c.next(bson.TypeEmbeddedDocument, bson.RawValue{})
-	c.body, c.lenient = append(c.body, statement...), true
+	c.Body, c.lenient = append(c.Body, statement...), true
 	p.endWave(l)
 	size := 0
 	for document := range mongodb.Documents(documents) {

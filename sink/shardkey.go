@@ -47,7 +47,7 @@ func (p *planner) addKeyedDelete(l *lane, key bson.Raw) error {
 	statement, err := bson.Marshal(bson.D{{Key: "q", Value: query}, {Key: "limit", Value: 0}})
 	c := p.command(l, deletes, len(statement))
 	c.next(bson.TypeEmbeddedDocument, mongodb.ID(key))
-	c.body = append(c.body, statement...)
+	c.Body = append(c.Body, statement...)
 	return err
 }
 

@@ -9,17 +9,6 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 )
 
-// appendReplacement writes an update statement's "u" for a whole document.
-func appendReplacement(statement []byte, document bson.Raw) []byte {
-	for name := range mongodb.Fields(document) {
-		if len(name) > 0 && name[0] == '$' {
-			// A plain replacement may not have such a field at the top.
-			return appendStage(statement, "$replaceWith", "$literal", document)
-		}
-	}
-	return bsoncore.AppendDocumentElement(statement, "u", document)
-}
-
 // appendDiff writes an update statement's "u" for the server's diff. A $set
 // costs DR less than half of what the diff does.
 func appendDiff(statement []byte, update bson.Raw, trySet bool) []byte {
@@ -28,16 +17,7 @@ func appendDiff(statement []byte, update bson.Raw, trySet bool) []byte {
 			return rewritten
 		}
 	}
-	return appendStage(statement, "$_internalApplyOplogUpdate", "oplogUpdate", update)
-}
-
-// appendStage writes u: [{stage: {field: value}}].
-func appendStage(statement []byte, stage, field string, value bson.Raw) []byte {
-	pipeline, statement := bsoncore.AppendArrayElementStart(statement, "u")
-	first, statement := bsoncore.AppendDocumentElementStart(statement, "0")
-	arguments, statement := bsoncore.AppendDocumentElementStart(statement, stage)
-	statement = bsoncore.AppendDocumentElement(statement, field, value)
-	return endDocument(endDocument(endDocument(statement, arguments), first), pipeline)
+	return mongodb.AppendStage(statement, "$_internalApplyOplogUpdate", "oplogUpdate", update)
 }
 
 // appendSet writes u: {$set: ..., $unset: ...} if that is sure to give the bytes
@@ -52,11 +32,11 @@ func appendSet(statement []byte, diff bson.Raw) ([]byte, bool) {
 	if !w.object(diff, path[:0]) {
 		return nil, false
 	}
-	statement = endDocument(w.set, set)
+	statement = mongodb.EndDocument(w.set, set)
 	if w.unset != nil {
 		statement = bsoncore.BuildDocument(bsoncore.AppendHeader(statement, bsoncore.TypeEmbeddedDocument, "$unset"), w.unset)
 	}
-	return endDocument(statement, update), true
+	return mongodb.EndDocument(statement, update), true
 }
 
 type setWriter struct {

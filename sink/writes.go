@@ -137,9 +137,9 @@ func (f *writeFailure) Unwrap() error { return f.cause }
 // explain is exact when the command had one statement.
 func (f *writeFailure) explain() error {
 	ns := f.command.target.ID.Namespace
-	what := "the " + f.command.verb + " of a copied range"
+	what := "the " + f.command.Verb + " of a copied range"
 	if f.command.firstID.Type != 0 {
-		what = "the " + f.command.verb + " of _id " + mongodb.ShowID(f.command.firstID)
+		what = "the " + f.command.Verb + " of _id " + mongodb.ShowID(f.command.firstID)
 	}
 	switch {
 	case f.cause == nil:
