@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -14,6 +16,9 @@ import (
 const (
 	byteArrays     = "org.apache.kafka.connect.converters.ByteArrayConverter"
 	mongoConnector = "com.mongodb.kafka.connect."
+	javaSuffix     = "_java"
+	// largestRecord lets 10 MB documents through, which lifeboat carries at Kafka's defaults.
+	largestRecord = "16777216"
 )
 
 func withLargeFetches(prefix string, config map[string]string) map[string]string {
@@ -22,7 +27,7 @@ func withLargeFetches(prefix string, config map[string]string) map[string]string
 	return config
 }
 
-func startJava(ctx context.Context, dir string, on *stack.Servers) (contender, error) {
+func startJava(ctx context.Context, on *ground) (contender, error) {
 	properties := withLargeFetches("consumer.", map[string]string{
 		"key.converter":               "org.apache.kafka.connect.storage.StringConverter",
 		"value.converter":             byteArrays,
@@ -30,30 +35,41 @@ func startJava(ctx context.Context, dir string, on *stack.Servers) (contender, e
 		"producer.compression.type":   "lz4",
 		"producer.batch.size":         "524288",
 		"producer.linger.ms":          "2",
+		"producer.max.request.size":   largestRecord,
 
 		"producer.max.in.flight.requests.per.connection": "5",
 	})
-	sites := javaSites{prod: stack.Site{Backend: on.Prod}, dr: stack.Site{Backend: on.DR}}
+	on.keys.admit(properties, "", "producer.", "consumer.", "admin.")
+	sites := javaSites{prod: stack.Site{Backend: on.Prod}, dr: stack.Site{Backend: on.DR}, keys: on.keys}
 	var workers servers.Group
 	for i, site := range []*stack.Site{&sites.prod, &sites.dr} {
-		worker, err := servers.NewConnect(ctx, dir, []string{"prod-connect", "dr-connect"}[i], site.Kafka, properties)
+		worker, err := servers.NewConnect(ctx, on.dir, []string{"prod-connect", "dr-connect"}[i], site.Kafka, properties)
 		if err != nil {
 			return contender{}, err
+		}
+		if on.keys != nil {
+			worker.Command = slices.Insert(worker.Command, 1, "-Djavax.net.ssl.trustStore="+on.keys.mongoTrust, "-Djavax.net.ssl.trustStorePassword="+on.keys.password)
 		}
 		site.API = &stack.API{URL: worker.URL}
 		worker.Ready = site.API.Health
 		workers = append(workers, worker.Process)
 	}
-	return contender{java, workers, nil, sites.chain}, workers.Start(ctx)
+	// A paused task first finishes the poll that it is in.
+	return contender{name: java, processes: workers, chain: sites.chain, suffix: javaSuffix, lingers: time.Second}, workers.Start(ctx)
 }
 
-type javaSites struct{ prod, dr stack.Site }
+type javaSites struct {
+	prod, dr stack.Site
+	keys     *keys
+}
 
 func (j javaSites) chain(database string) (stack.Chain, error) {
 	topic := database + ".changes"
 	for _, site := range []stack.Site{j.prod, j.dr} {
 		err := site.WithKafka(func(_ sarama.Client, admin sarama.ClusterAdmin) error {
-			return admin.CreateTopic(topic, &sarama.TopicDetail{NumPartitions: 6, ReplicationFactor: 1}, false)
+			return admin.CreateTopic(topic, &sarama.TopicDetail{
+				NumPartitions: 6, ReplicationFactor: 1, ConfigEntries: map[string]*string{"max.message.bytes": new(largestRecord)},
+			}, false)
 		})
 		if err != nil {
 			return stack.Chain{}, err
@@ -62,7 +78,7 @@ func (j javaSites) chain(database string) (stack.Chain, error) {
 	return stack.Chain{
 		Topic:  topic,
 		Source: &stack.Connector{API: j.prod.API, Name: "source-" + database, Config: j.source(database, topic)},
-		Mirror: &stack.Connector{API: j.dr.API, Name: "mirror-" + database, Config: j.mirror(topic)},
+		Mirror: &stack.Connector{API: j.dr.API, Name: "mirror-" + database, Config: j.keys.admit(j.mirror(topic), "source.cluster.", "target.cluster.")},
 		Sink:   &stack.Connector{API: j.dr.API, Name: "sink-" + database, Config: j.sink(database, topic)},
 	}, nil
 }
@@ -106,11 +122,10 @@ func (j javaSites) sink(database, topic string) map[string]string {
 		"connection.uri":              j.dr.Mongo.URI + "&w=majority&retryWrites=false",
 		"topics":                      topic,
 		"tasks.max":                   "6",
-		"database":                    database,
+		"database":                    database + javaSuffix,
 		"change.data.capture.handler": mongoConnector + "sink.cdc.mongodb.ChangeStreamHandler",
 		"namespace.mapper":            mongoConnector + "sink.namespace.mapping.FieldPathNamespaceMapper",
 
-		"namespace.mapper.value.database.field":   "ns.db",
 		"namespace.mapper.value.collection.field": "ns.coll",
 	}
 }

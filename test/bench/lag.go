@@ -27,22 +27,15 @@ func (t *turn) lag(ctx context.Context) error {
 		return err
 	}
 	defer stream.Close(ctx)
-	meter, err := startMeter(ctx, t.contender.processes, t.on.Processes)
-	if err != nil {
-		return err
-	}
-	defer meter.stop()
-
 	written, arrived := make([]time.Time, count), make([]time.Time, count)
 	limited, cancel := context.WithTimeout(ctx, t.plan.lagFor+stallLimit)
 	defer cancel()
 	both, limited := errgroup.WithContext(limited)
-	both.Go(func() error { return t.writeSteadily(limited, written) })
-	both.Go(func() error { return noteArrivals(limited, stream, firstID, arrived) })
-	if err := both.Wait(); err != nil {
-		return err
-	}
-	usages, err := t.conclude(ctx, meter)
+	usages, err := t.metered(ctx, func() error {
+		both.Go(func() error { return t.writeSteadily(limited, written) })
+		both.Go(func() error { return noteArrivals(limited, stream, firstID, arrived) })
+		return both.Wait()
+	})
 	if err != nil {
 		return err
 	}
@@ -53,11 +46,11 @@ func (t *turn) lag(ctx context.Context) error {
 	}
 	slices.Sort(lags)
 	p50, p99 := lags[count/2], lags[count*99/100]
-	progress("%s: lag p50 %.1f ms, p99 %.1f ms", t.label(), p50, p99)
+	progress("%s: lag p50 %.1f ms, p99 %.1f ms; µs/event: %s", t.label(), p50, p99, cpuPerEvent(usages, count))
 	t.record(lagTitle, "lag p50, ms", p50)
 	t.record(lagTitle, "lag p99, ms", p99)
 	t.recordUsage(lagTitle, usages, float64(count))
-	return nil
+	return t.awaitEqual(ctx)
 }
 
 // writeSteadily keeps to the schedule: after a slow write, the next one is larger.

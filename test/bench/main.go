@@ -1,9 +1,9 @@
 // Command bench measures lifeboat beside the tuned Java chain (MongoDB Kafka
 // Connector, MirrorMaker 2, MongoDB Kafka Connector) on the same servers.
 //
-// The chains take turns. Each turn has a new database and new connectors, and
-// ends by deleting them, so the chain that waits has nothing to do. Every
-// measure ends with a comparison of both sides, and a difference ends the run.
+// Both chains follow one database of PROD, each into its own on DR. They drain
+// each backlog in turn, while the other's source is paused. Every measure ends
+// with a comparison of both sides, and a difference ends the run.
 package main
 
 import (
@@ -15,9 +15,6 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
-
-	"github.com/lifeboat-dr/lifeboat/test/servers"
-	"github.com/lifeboat-dr/lifeboat/test/stack"
 )
 
 func main() {
@@ -46,17 +43,14 @@ func run(plan plan) error {
 }
 
 func runIn(ctx context.Context, dir string, plan plan) error {
-	on, err := stack.StartServers(ctx, dir, stack.ServerOptions{
-		Kafka: servers.KafkaOptions{FullSpeed: true},
-		Mongo: servers.MongoOptions{CacheGB: plan.cacheGB, OplogMB: 8192},
-	})
+	on, err := startGround(ctx, dir, plan)
 	if err != nil {
 		return err
 	}
-	defer on.Stop()
+	defer on.stop()
 	var contenders []contender
 	for _, name := range plan.chains {
-		c, err := starters[name](ctx, dir, on)
+		c, err := starters[name](ctx, on)
 		if err != nil {
 			return err
 		}
@@ -65,21 +59,24 @@ func runIn(ctx context.Context, dir string, plan plan) error {
 	}
 
 	results := newTable(plan.chains)
-	for round := range plan.rounds + 1 {
-		size, into := plan, results
-		if round == 0 {
-			size, into = plan.warmUp(), newTable(nil)
+	for number := 0; number <= plan.rounds && err == nil; number++ {
+		r := round{on: on, plan: plan, number: number, results: results}
+		if number == 0 {
+			r.plan, r.results = plan.warmUp(), newTable(nil)
+		} else if len(plan.measures) == 0 {
+			break
 		}
-		for i := range contenders {
-			// Who goes first alternates, so that neither always follows the other's clean-up.
-			t := turn{contender: contenders[(i+round)%len(contenders)], on: on, plan: size, round: round, results: into}
-			if err := t.run(ctx); err != nil {
-				return fmt.Errorf("%s: %w", t.label(), err)
-			}
-		}
+		err = r.run(ctx, fmt.Sprint("shop", number), contenders, r.shopMeasures)
 	}
-	fmt.Printf("\n%s\n\n", plan)
-	return results.print(os.Stdout)
+	if err == nil && len(plan.loads) > 0 {
+		r := round{on: on, plan: plan, results: results}
+		err = r.run(ctx, "wide", contenders, r.wideMeasures)
+	}
+	if err == nil {
+		fmt.Printf("\n%s\n", plan)
+	}
+	fmt.Println()
+	return errors.Join(err, results.print(os.Stdout))
 }
 
 var began = time.Now()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -22,8 +24,9 @@ type usage struct {
 }
 
 type meter struct {
+	mu     sync.Mutex
 	usages []usage
-	// stop ends the sampling of memory. It may be called again.
+	// stop ends the sampling of memory.
 	stop func()
 }
 
@@ -32,7 +35,7 @@ func startMeter(ctx context.Context, chain, backends servers.Group) (*meter, err
 	for i, p := range slices.Concat(chain, backends) {
 		m.usages = append(m.usages, usage{name: p.Name, isServer: i >= len(chain), process: &process.Process{Pid: int32(p.PID())}})
 	}
-	if err := m.addCPU(ctx, -1); err != nil {
+	if err := addCPU(ctx, m.usages, -1); err != nil {
 		return nil, err
 	}
 	sampling, cancel := context.WithCancel(ctx)
@@ -52,25 +55,42 @@ func startMeter(ctx context.Context, chain, backends servers.Group) (*meter, err
 	return m, nil
 }
 
+// read gives the usage so far.
 func (m *meter) read(ctx context.Context) ([]usage, error) {
-	m.stop()
 	m.sampleMemory(ctx)
-	return m.usages, m.addCPU(ctx, +1)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	usages := slices.Clone(m.usages)
+	return usages, addCPU(ctx, usages, +1)
 }
 
-func (m *meter) addCPU(ctx context.Context, sign float64) error {
-	for i, u := range m.usages {
+func (t *turn) metered(ctx context.Context, work func() error) ([]usage, error) {
+	meter, err := startMeter(ctx, t.contender.processes, t.on.Processes)
+	if err != nil {
+		return nil, err
+	}
+	defer meter.stop()
+	if err := work(); err != nil {
+		return nil, err
+	}
+	return meter.read(ctx)
+}
+
+func addCPU(ctx context.Context, usages []usage, sign float64) error {
+	for i, u := range usages {
 		times, err := u.process.TimesWithContext(ctx)
 		if err != nil {
 			return fmt.Errorf("CPU time of %s: %w", u.name, err)
 		}
-		m.usages[i].cpuSeconds += sign * (times.User + times.System)
+		usages[i].cpuSeconds += sign * (times.User + times.System)
 	}
 	return nil
 }
 
 // sampleMemory passes over a process that has ended, which addCPU then reports.
 func (m *meter) sampleMemory(ctx context.Context) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for i, u := range m.usages {
 		if memory, err := u.process.MemoryInfoWithContext(ctx); err == nil {
 			m.usages[i].peakBytes = max(u.peakBytes, memory.RSS)
@@ -78,19 +98,35 @@ func (m *meter) sampleMemory(ctx context.Context) {
 	}
 }
 
-func (t *turn) recordUsage(section string, usages []usage, events float64) {
-	record := func(unit string, of func(usage) float64) {
-		var chain float64
-		for _, u := range usages {
-			if !u.isServer {
-				chain += of(u)
-			}
-		}
-		t.record(section, unit+": the chain's processes", chain)
-		for _, u := range usages {
-			t.record(section, unit+":   "+u.name, of(u))
+func chainCPU(usages []usage) (seconds float64) {
+	for _, u := range usages {
+		if !u.isServer {
+			seconds += u.cpuSeconds
 		}
 	}
-	record("CPU µs/event", func(u usage) float64 { return u.cpuSeconds * 1e6 / events })
-	record("peak MB", func(u usage) float64 { return float64(u.peakBytes) / 1e6 })
+	return seconds
+}
+
+func cpuPerEvent(usages []usage, events int) string {
+	parts := make([]string, len(usages))
+	for i, u := range usages {
+		parts[i] = u.name + " " + figure(u.cpuSeconds*1e6/float64(events))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (t *turn) recordUsage(section string, usages []usage, events float64) {
+	t.record(section, "CPU µs/event: the chain's processes", chainCPU(usages)*1e6/events)
+	workers := slices.DeleteFunc(slices.Clone(usages), func(u usage) bool { return u.isServer || strings.HasSuffix(u.name, "-api") })
+	var peak float64
+	for _, u := range usages {
+		t.record(section, "CPU µs/event:   "+u.name, u.cpuSeconds*1e6/events)
+	}
+	for _, u := range workers {
+		peak += float64(u.peakBytes) / 1e6
+	}
+	t.record(section, "peak MB: the workers", peak)
+	for _, u := range workers {
+		t.record(section, "peak MB:   "+u.name, float64(u.peakBytes)/1e6)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -12,16 +13,18 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/recovery"
 	"github.com/lifeboat-dr/lifeboat/test/stack"
+	"github.com/lifeboat-dr/lifeboat/test/workload"
 )
 
 const recoveryTitle = "Recovery"
 
-// recoverBy runs one of the measures that only lifeboat has.
-func (t *turn) recoverBy(ctx context.Context, measure func(context.Context) error) error {
-	if t.contender.sites == nil {
-		return nil
+// recovery makes a measure that only lifeboat has, of a pipeline that has caught up.
+func (r *round) recovery(do func(*turn, context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		alone := *r
+		alone.turns = slices.DeleteFunc(slices.Clone(r.turns), func(t *turn) bool { return t.contender.sites == nil })
+		return alone.running(do)(ctx)
 	}
-	return measure(ctx)
 }
 
 // operate times an operation from the request to the reply.
@@ -48,6 +51,22 @@ func (t *turn) verify(ctx context.Context) error {
 	t.record(recoveryTitle, "verification, documents/s, first digest to last", rate)
 	t.record(recoveryTitle, "verification, documents/s, start-up included", float64(verdict.Documents)/took.Seconds())
 	return nil
+}
+
+// repair mends a standby that lacks one document in a thousand of one collection.
+func (t *turn) repair(ctx context.Context) error {
+	_, err := t.dr.Collection(workload.ShopCollections[0]).DeleteMany(ctx, bson.M{"_id": bson.M{"$mod": bson.A{4000, 0}}})
+	if err != nil {
+		return err
+	}
+	sites := t.contender.sites
+	_, took, err := operate(ctx, sites.DR, sites.Prod, recovery.Repair, recovery.Order{})
+	if err != nil {
+		return err
+	}
+	progress("%s: repair in %.2f s", t.label(), took.Seconds())
+	t.record(recoveryTitle, "repair, with its verifications, ms", took.Seconds()*1000)
+	return t.compare(ctx)
 }
 
 // switchover goes to DR and back, each time under a writer that stops at its first refusal.

@@ -6,6 +6,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,6 +22,8 @@ type Options struct {
 	// Include, if set, picks the namespaces to compare, on both sides.
 	Include func(database, collection string) bool
 	TTL     TTL
+	// OnDR names the databases that have another name on DR. Include sees PROD's names.
+	OnDR map[string]string
 }
 
 // DifferenceError is the first place where the two sides were found to differ.
@@ -78,8 +81,24 @@ type entry struct {
 	Options  bson.Raw `bson:"options"`
 }
 
-func (e entry) on(client *mongo.Client) *mongo.Collection {
-	return client.Database(e.database).Collection(e.Name)
+func (j *judge) both(e entry) (prod, dr *mongo.Collection) {
+	return j.prod.Database(e.database).Collection(e.Name), j.dr.Database(cmp.Or(j.OnDR[e.database], e.database)).Collection(e.Name)
+}
+
+// onProd gives PROD's name of a database, or "" for one of DR that a renamed one stands in for.
+func (j *judge) onProd(client *mongo.Client, database string) string {
+	if client == j.prod {
+		return database
+	}
+	for prod, dr := range j.OnDR {
+		if dr == database {
+			return prod
+		}
+	}
+	if j.OnDR[database] != "" {
+		return ""
+	}
+	return database
 }
 
 func (j *judge) catalog(ctx context.Context, client *mongo.Client) (map[string]entry, error) {
@@ -89,6 +108,10 @@ func (j *judge) catalog(ctx context.Context, client *mongo.Client) (map[string]e
 	}
 	catalog := map[string]entry{}
 	for _, database := range databases {
+		name := j.onProd(client, database)
+		if name == "" {
+			continue
+		}
 		// Views are compared by their definitions, and the profiler's log is each server's own.
 		cursor, err := client.Database(database).ListCollections(ctx, bson.M{"name": bson.M{"$nin": bson.A{"system.views", "system.profile"}}})
 		if err != nil {
@@ -99,9 +122,9 @@ func (j *judge) catalog(ctx context.Context, client *mongo.Client) (map[string]e
 			return nil, err
 		}
 		for _, e := range entries {
-			if j.Include == nil || j.Include(database, strings.TrimPrefix(e.Name, "system.buckets.")) {
-				e.database = database
-				catalog[database+"."+e.Name] = e
+			if j.Include == nil || j.Include(name, strings.TrimPrefix(e.Name, "system.buckets.")) {
+				e.database = name
+				catalog[name+"."+e.Name] = e
 			}
 		}
 	}

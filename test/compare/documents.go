@@ -16,7 +16,8 @@ func (j *judge) documents(ctx context.Context, e entry) (string, error) {
 	if capped, _ := e.Options.Lookup("capped").BooleanOK(); capped {
 		order = bson.M{"$natural": 1}
 	}
-	prod, dr, err := onBoth(e.on(j.prod), e.on(j.dr), func(c *mongo.Collection) (*mongo.Cursor, error) {
+	onProd, onDR := j.both(e)
+	prod, dr, err := onBoth(onProd, onDR, func(c *mongo.Collection) (*mongo.Cursor, error) {
 		return c.Find(ctx, bson.D{}, options.Find().SetSort(order))
 	})
 	if prod != nil {

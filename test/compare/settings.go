@@ -34,7 +34,8 @@ func (t TTL) accepts(prod, dr bson.RawValue, seriesIndex bool) bool {
 }
 
 func (j *judge) indexes(ctx context.Context, e entry) (string, error) {
-	prod, dr, err := onBoth(e.on(j.prod), e.on(j.dr), func(c *mongo.Collection) (map[string]bson.Raw, error) {
+	onProd, onDR := j.both(e)
+	prod, dr, err := onBoth(onProd, onDR, func(c *mongo.Collection) (map[string]bson.Raw, error) {
 		cursor, err := c.Indexes().List(ctx)
 		if err != nil {
 			return nil, err

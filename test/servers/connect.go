@@ -53,7 +53,7 @@ func NewConnect(ctx context.Context, dir, name string, cluster *Kafka, propertie
 	maps.Copy(all, properties)
 	file := filepath.Join(dir, "data", name+".properties")
 	command := java.command(jars, []string{"-Xmx2g", "-XX:+UseG1GC"}, "org.apache.kafka.connect.cli.ConnectDistributed", file)
-	return &Connect{&Process{Name: name, Dir: dir, Command: command}, url}, writeProperties(file, all)
+	return &Connect{&Process{Name: name, Dir: dir, Command: command}, url}, WriteProperties(file, all)
 }
 
 func installConnect(ctx context.Context) (string, error) {

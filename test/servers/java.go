@@ -77,7 +77,7 @@ func pomFor(artifacts []string) string {
 		"<dependencies>\n" + dependencies.String() + "</dependencies></project>\n"
 }
 
-func writeProperties(path string, properties map[string]string) error {
+func WriteProperties(path string, properties map[string]string) error {
 	var text strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
 		fmt.Fprintf(&text, "%s=%s\n", key, properties[key])

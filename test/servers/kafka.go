@@ -116,7 +116,7 @@ func (k kafkaInstall) start(ctx context.Context, dir string, options KafkaOption
 }
 
 func (k kafkaInstall) format(ctx context.Context, clusterID, file string, properties map[string]string) error {
-	if err := writeProperties(file, properties); err != nil {
+	if err := WriteProperties(file, properties); err != nil {
 		return err
 	}
 	command := k.java.command(k.jars, k.quickFlags, "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", file)

@@ -2,15 +2,9 @@ package servers
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"path/filepath"
 	"time"
@@ -30,22 +24,8 @@ type security struct {
 
 func newSecurity(dir string) (security, error) {
 	s := security{dir: dir}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return s, err
-	}
-	// The certificate is its own authority.
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "lifeboat test"}, IPAddresses: []net.IP{net.ParseIP(loopback)}, DNSNames: []string{loopback},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0), IsCA: true, BasicConstraintsValid: true,
-	}
-	signed, errSigned := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	private, errPrivate := x509.MarshalPKCS8PrivateKey(key)
-	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
-	return s, errors.Join(errSigned, errPrivate,
-		writeFile(s.file("ca.pem"), certificate),
-		writeFile(s.file("server.pem"), certificate+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))),
-		writeFile(s.file("key"), rand.Text()))
+	_, err := NewCertificate(dir)
+	return s, errors.Join(err, writeFile(s.file("key"), rand.Text()))
 }
 
 func (s security) file(name string) string { return filepath.Join(s.dir, name) }
@@ -55,8 +35,8 @@ func (s security) args() []string {
 		return nil
 	}
 	return []string{
-		"--keyFile", s.file("key"), "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", s.file("server.pem"),
-		"--tlsCAFile", s.file("ca.pem"), "--tlsAllowConnectionsWithoutCertificates",
+		"--keyFile", s.file("key"), "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", s.file(certificateWithKey),
+		"--tlsCAFile", s.file(certificateAlone), "--tlsAllowConnectionsWithoutCertificates",
 	}
 }
 
@@ -64,7 +44,7 @@ func (s security) query() url.Values {
 	if s.dir == "" {
 		return url.Values{}
 	}
-	return url.Values{"tls": {"true"}, "tlsCAFile": {s.file("ca.pem")}}
+	return url.Values{"tls": {"true"}, "tlsCAFile": {s.file(certificateAlone)}}
 }
 
 // admin runs a command on one server.

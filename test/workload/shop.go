@@ -8,6 +8,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 )
 
+const batchSize = 1000
+
 // ShopCollections are the collections that a Shop spreads its orders over.
 var ShopCollections = []string{"orders_east", "orders_north", "orders_south", "orders_west"}
 
@@ -44,7 +46,6 @@ func (s *Shop) Orders() int64 { return int64(len(s.live)) }
 
 // Write makes count writes, with kinds and collections interleaved and keys drawn uniformly.
 func (s *Shop) Write(ctx context.Context, mix Mix, count int) error {
-	const batchSize = 1000
 	for ; count > 0; count -= batchSize {
 		writes := make([]mongo.ClientBulkWrite, min(count, batchSize))
 		for i := range writes {
@@ -53,13 +54,21 @@ func (s *Shop) Write(ctx context.Context, mix Mix, count int) error {
 				Database: s.database.Name(), Collection: ShopCollections[id%int64(len(ShopCollections))], Model: model,
 			}
 		}
-		result, err := s.database.Client().BulkWrite(ctx, writes)
-		if err != nil {
+		if err := changeAll(ctx, s.database.Client(), writes); err != nil {
 			return fmt.Errorf("write orders: %w", err)
 		}
-		if changed := result.InsertedCount + result.ModifiedCount + result.DeletedCount; changed != int64(len(writes)) {
-			return fmt.Errorf("%d writes changed %d orders", len(writes), changed)
-		}
+	}
+	return nil
+}
+
+// changeAll makes sure that each write changes one document.
+func changeAll(ctx context.Context, client *mongo.Client, writes []mongo.ClientBulkWrite) error {
+	result, err := client.BulkWrite(ctx, writes)
+	if err != nil {
+		return err
+	}
+	if changed := result.InsertedCount + result.ModifiedCount + result.DeletedCount; changed != int64(len(writes)) {
+		return fmt.Errorf("%d writes changed %d documents", len(writes), changed)
 	}
 	return nil
 }
