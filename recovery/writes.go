@@ -12,7 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
-	"github.com/lifeboat-dr/lifeboat/source"
+	"github.com/lifeboat-dr/lifeboat/source/changes"
 )
 
 // Writes sums up the changes that a deployment took after some time.
@@ -80,7 +80,7 @@ func eachWrite(ctx context.Context, client *mongodb.Client, filter *mongodb.Filt
 	for empty := 0; ; {
 		if !stream.TryNext(ctx) {
 			token, _ := stream.ResumeToken().Lookup("_data").StringValueOK()
-			if empty++; stream.Err() != nil || empty > 1 && source.TokenTime(token) >= hello.Latest() {
+			if empty++; stream.Err() != nil || empty > 1 && changes.TokenTime(token) >= hello.Latest() {
 				return stream.Err()
 			}
 			continue

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
+	"github.com/lifeboat-dr/lifeboat/source/changes"
 )
 
 const (
@@ -61,7 +62,7 @@ func (c *capture) run(ctx context.Context) error {
 			free = c.frames.out.free
 		}
 		select {
-		case batch := <-c.stream.batches:
+		case batch := <-c.stream.Batches:
 			err = c.take(ctx, batch)
 		case spare := <-free:
 			err = c.endFrame(spare)
@@ -94,7 +95,7 @@ func (c *capture) open(ctx context.Context) error {
 // stepCopy reads the next round of the copy if none is held. The channel tells
 // when to call it again even if the stream has not moved.
 func (c *capture) stepCopy(ctx context.Context) (<-chan time.Time, error) {
-	c.stream.hurried.Store(c.scope.busy() && c.copier.retention.waiting == "")
+	c.stream.Hurried.Store(c.scope.busy() && c.copier.retention.waiting == "")
 	if c.torn {
 		return nil, nil
 	}
@@ -116,8 +117,8 @@ func (c *capture) stepCopy(ctx context.Context) (<-chan time.Time, error) {
 	return c.copier.due(c.mark.Position.Time), nil
 }
 
-func (c *capture) take(ctx context.Context, batch eventBatch) error {
-	for _, raw := range mongodb.Fields(batch.events) {
+func (c *capture) take(ctx context.Context, batch changes.Batch) error {
+	for _, raw := range mongodb.Fields(batch.Events) {
 		if c.parts.absorb(raw.Value); c.parts.incomplete {
 			continue
 		}
@@ -126,17 +127,17 @@ func (c *capture) take(ctx context.Context, batch eventBatch) error {
 		}
 		c.parts = event{}
 	}
-	if batch.whole < c.heldTime || c.parts.incomplete {
+	if batch.Whole < c.heldTime || c.parts.incomplete {
 		return nil
 	}
 	if err := c.release(ctx); err != nil {
 		return err
 	}
-	if batch.whole > c.mark.Position.Time {
+	if batch.Whole > c.mark.Position.Time {
 		// This token names no event, so it is short.
-		c.mark.Position.Token = batch.token
+		c.mark.Position.Token = batch.Token
 	}
-	return c.reach(ctx, batch.whole)
+	return c.reach(ctx, batch.Whole)
 }
 
 func (c *capture) hold(ctx context.Context, e *event) error {
@@ -180,7 +181,7 @@ func (c *capture) release(ctx context.Context) error {
 		return err
 	}
 	at := c.heldTime
-	c.mark.Position.Token, c.mark.Position.LastEvent = tokenText(c.lastID), at
+	c.mark.Position.Token, c.mark.Position.LastEvent = changes.TokenText(c.lastID), at
 	c.heldTime, c.torn = 0, false
 	return c.reach(ctx, at)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/source/changes"
 )
 
 const (
@@ -181,7 +182,7 @@ func (c *copier) place(ctx context.Context, position mongodb.Time, frames *frame
 	before := c.scope.Progress.Bytes
 	for _, p := range c.held {
 		if p.spoiled || !slices.Contains(c.scope.Jobs, p.job) {
-			c.notBefore = time.Now().Add(hurriedWait * time.Duration(p.job.failures))
+			c.notBefore = time.Now().Add(changes.HurriedWait * time.Duration(p.job.failures))
 			continue
 		}
 		if err := p.place(ctx, c.heldAt, frames, c.scope); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
+	"github.com/lifeboat-dr/lifeboat/source/changes"
 )
 
 // hiddenPeriod is how often to look for collections whose events PROD hides.
@@ -18,7 +19,7 @@ const hiddenPeriod = 10 * time.Second
 type route struct{ rawDiffs, systemEvents bool }
 
 func (r route) options() bson.D {
-	options := bson.D{{Key: "allChangesForCluster", Value: true}, {Key: "showExpandedEvents", Value: true}}
+	options := bson.D{{Key: "showExpandedEvents", Value: true}}
 	if r.systemEvents {
 		options = append(options, bson.E{Key: "showSystemEvents", Value: true})
 	}
@@ -30,9 +31,9 @@ func (r route) options() bson.D {
 
 // openBestRoute opens the cursor with as many of the options as PROD takes. It asks
 // for both a second time, lest one odd error cost a whole run their benefit.
-func (s *changeStream) openBestRoute(ctx context.Context) (err error) {
+func (s *changeStream) openBestRoute(ctx context.Context, from changes.Position) (err error) {
 	for _, s.route = range []route{{true, true}, {true, true}, {true, false}, {false, true}, {false, false}} {
-		if err = s.open(ctx); !mongodb.Refused(err) || mongodb.HasCode(err, mongodb.CodeChangeStreamLost, mongodb.CodeChangeStreamFatal) {
+		if err = s.open(ctx, from); !mongodb.Refused(err) || mongodb.HasCode(err, mongodb.CodeChangeStreamLost, mongodb.CodeChangeStreamFatal) {
 			break
 		}
 	}

@@ -6,9 +6,6 @@ import "go.mongodb.org/mongo-driver/v2/bson"
 // server can split an event between fields only, and each part has a token. So it
 // cannot send at all a document of nearly 16 MB whose _id has several kilobytes.
 
-// codeCannotSplit is the server's refusal of such an event. It does not name the collection.
-const codeCannotSplit = 7182500
-
 const tooLargeToSend = "a change that PROD cannot send: the document and three times its _id must fit in 16 MB"
 
 // trimOversize is a stage that empties such an event, so that it arrives and can be named.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
+	"github.com/lifeboat-dr/lifeboat/source/changes"
 )
 
 // checkLastEvent notices a restore where the oplog cannot be read: PROD must still
@@ -29,16 +30,16 @@ func hasEventAt(ctx context.Context, client *mongodb.Client, at mongodb.Time) (b
 	if err != nil {
 		return false, err
 	}
-	defer stream.close()
+	defer stream.Close()
 	for {
-		batch, err := stream.next(ctx, hurriedWait)
+		batch, err := stream.Next(ctx, changes.HurriedWait)
 		if err != nil {
 			return false, err
 		}
-		for _, first := range mongodb.Fields(batch.events) {
+		for _, first := range mongodb.Fields(batch.Events) {
 			return mongodb.TimeOf(first.Document().Lookup("clusterTime")) == at, nil
 		}
-		if batch.whole >= at {
+		if batch.Whole >= at {
 			return false, nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
+	"github.com/lifeboat-dr/lifeboat/source/changes"
 )
 
 // CheckResumable returns the fault that a source would stop with if it went on
@@ -42,7 +43,7 @@ func checkResumable(ctx context.Context, client *mongodb.Client, position schema
 
 func checkOplog(ctx context.Context, client *mongodb.Client, position schemas.Position) error {
 	// Only a token's time is sure to be an entry's.
-	entryTime := TokenTime(position.Token)
+	entryTime := changes.TokenTime(position.Token)
 	at := cmp.Or(entryTime, position.Time)
 	entry, err := client.OplogFrom(ctx, at)
 	if entry == at || err != nil {

@@ -63,7 +63,7 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client, re
 	if err != nil {
 		return err
 	}
-	defer stream.close()
+	defer stream.Close()
 	if err := stream.checkHidden(ctx); err != nil {
 		return err
 	}
@@ -81,11 +81,11 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client, re
 	task.Log.Info("run starts", "run", mark.Position.Run, "start", mark.Start, "after", mark.Position.Time)
 
 	stages, ctx := errgroup.WithContext(ctx)
-	stages.Go(func() error { return stream.fetch(ctx) })
+	stages.Go(func() error { return stream.Fetch(ctx) })
 	stages.Go(func() error { return capture.run(ctx) })
 	stages.Go(func() error { return out.run(ctx) })
 	stages.Go(func() error { return monitor.run(ctx) })
-	stages.Go(func() error { return nudge(ctx, client) })
+	stages.Go(func() error { return stream.Nudge(ctx) })
 	stages.Go(func() error { return every(ctx, hiddenPeriod, func() error { return stream.checkHidden(ctx) }) })
 	stages.Go(func() error { return watchTopic(ctx, task.Site.Kafka, topic) })
 	stages.Go(func() error { return watchRequests(ctx, task, requests, mark.Position.Run) })

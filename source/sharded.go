@@ -5,9 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"time"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
@@ -15,7 +12,6 @@ import (
 )
 
 const (
-	nudgePeriod = 200 * time.Millisecond
 	// mostRenames is more than a cluster has under way at once.
 	mostRenames = 32
 
@@ -144,31 +140,4 @@ func checkTwins(ns mongodb.Namespace, chunk *mongodb.Chunk) error {
 		}
 	}
 	return nil
-}
-
-// nudge keeps idle shards from holding the stream back for ten seconds: mongos
-// passes an event on only when every shard's oplog has passed it. A read after a
-// cluster time makes a shard that is behind log a no-op, and opening a change stream
-// is the one read that reaches them all. It takes no privilege beyond the stream's own.
-func nudge(ctx context.Context, client *mongodb.Client) error {
-	if !client.Sharded {
-		return nil
-	}
-	return every(ctx, nudgePeriod, func() error {
-		hello, err := client.Hello(ctx)
-		if err != nil {
-			return fmt.Errorf("reach PROD: %w", err)
-		}
-		cursor, err := client.Database("admin").RunCommandCursor(ctx, bson.D{
-			{Key: "aggregate", Value: 1},
-			{Key: "pipeline", Value: bson.A{bson.D{{Key: "$changeStream", Value: bson.D{{Key: "allChangesForCluster", Value: true}}}}}},
-			{Key: "cursor", Value: bson.D{{Key: "batchSize", Value: 0}}},
-			{Key: "readConcern", Value: bson.D{{Key: "level", Value: "majority"}, {Key: "afterClusterTime", Value: hello.Latest()}}},
-		})
-		// A nudge that fails costs only time, which the RPO shows.
-		if err == nil {
-			_ = cursor.Close(ctx)
-		}
-		return nil
-	})
 }
