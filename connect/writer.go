@@ -73,6 +73,9 @@ func (w *Writer) Commit(ctx context.Context, batches []kafka.Batch, offsets ...O
 	return nil
 }
 
+// Landed says where the last Commit put its records: see kafka.Producer.Landed.
+func (w *Writer) Landed() []kafka.Span { return w.producer.Landed() }
+
 // Close ends the writer.
 func (w *Writer) Close() { w.producer.Close() }
 

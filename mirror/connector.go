@@ -9,8 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	sourceBrokers = config.List(sourcePrefix + "bootstrap.servers").Required().Check(checkBrokers).
+	sourceBrokers = Source.Brokers().Required().
 			Doc("Brokers of the cluster to copy from, as HOST:PORT, separated by commas.")
 	topics = config.List("topics").Required().Check(checkTopics).
 		Doc("Topics to copy: names, or regular expressions that match whole names. A copy has the name of its source.")
@@ -38,14 +38,22 @@ type Connector struct{}
 func (Connector) Class() connect.Class {
 	return connect.Class{
 		Name: "lifeboat.MirrorConnector", Type: connect.Source, Role: connect.RoleMirror,
-		Keys: append([]config.Definition{sourceBrokers, topics, registryTopic, registryURL, acceptLoss}, securityKeys()...),
-		Check: func(values config.Values) error {
-			if registryTopic.Get(values) != "" && registryURL.Get(values) != "" {
-				return fmt.Errorf("set only one of %s and %s", registryTopic.Name(), registryURL.Name())
-			}
-			return checkSecurity(values)
-		},
+		Keys:  slices.Concat([]config.Definition{sourceBrokers, topics}, CopyKeys(), Source.SecurityKeys()),
+		Check: CheckCopy,
 	}
+}
+
+// CopyKeys are the keys that Copy reads.
+func CopyKeys() []config.Definition {
+	return []config.Definition{registryTopic, registryURL, acceptLoss}
+}
+
+// CheckCopy tests the rules that span CopyKeys and the source's security keys.
+func CheckCopy(values config.Values) error {
+	if registryTopic.Get(values) != "" && registryURL.Get(values) != "" {
+		return fmt.Errorf("set only one of %s and %s", registryTopic.Name(), registryURL.Name())
+	}
+	return Source.CheckSecurity(values)
 }
 
 // TaskCount implements connect.Connector. Tasks beyond the number of
@@ -58,32 +66,25 @@ func (Connector) Run(ctx context.Context, task *connect.Task) error {
 	if err != nil {
 		return err
 	}
-	source, err := ConnectSource(ctx, task.Config, task.Site.Security)
+	source, err := Source.Connect(ctx, task.Config, task.Site.Security)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	m := &mirror{task: task, source: source, selected: selected, shares: map[kafka.Partition]*share{}}
-	if err := m.refuseLoop(); err != nil {
-		return err
-	}
-	if m.carrier, err = openCarrier(task, source); err != nil {
-		return err
-	}
-	defer m.carrier.Close()
-	if m.writer, err = task.Claim(ctx); err != nil {
-		return err
-	}
-	defer m.writer.Close()
-	var publisher sync.WaitGroup
-	defer publisher.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	publisher.Go(func() { m.publish(ctx) })
-	for err == nil {
-		err = m.session(ctx)
-	}
-	return err
+	return Copy(ctx, task, source, Flow{
+		Pick: selected.pick, Schemas: true,
+		Rename: func(topic string) string { return topic },
+		Spec: func(_ context.Context, _ string, settings kafka.Settings) (kafka.TopicSpec, error) {
+			return kafka.TopicSpec{Settings: settings, Retention: task.Site.Retention, RetentionBytes: task.Site.RetentionBytes}, nil
+		},
+		Copied:  func([]kafka.Batch, []kafka.Span) {},
+		Trouble: func() error { return nil },
+	})
+}
+
+// NamesRegistry reports whether the configuration says where the source site's schemas are.
+func NamesRegistry(values config.Values) bool {
+	return registryTopic.Get(values) != "" || registryURL.Get(values) != ""
 }
 
 func openCarrier(task *connect.Task, source *kafka.Cluster) (*registry.Carrier, error) {

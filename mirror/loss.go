@@ -29,7 +29,7 @@ func (m *mirror) diagnose(ctx context.Context, r *route, s *share) (*loss, error
 			"check that " + sourceBrokers.Name() + " names the right cluster"}, nil
 	case s.at.TargetID != r.target.ID:
 		return &loss{"mirror.topic_recreated",
-			"target topic " + s.Topic + " was deleted, and the records copied to it are gone",
+			"target topic " + r.target.Name + " was deleted, and the records copied to it are gone",
 			"find out what deleted it"}, nil
 	case s.at.Offset < start:
 		return &loss{"mirror.retention_passed",

@@ -65,10 +65,10 @@ func (m *mirror) survey(ctx context.Context) (layout, error) {
 		return layout{}, fmt.Errorf("target cluster: %w", err)
 	}
 	var l layout
-	l.sources, l.missing = m.selected.pick(sources)
+	l.sources, l.missing = m.flow.Pick(sources)
 	for _, source := range l.sources {
-		if i := slices.IndexFunc(targets, func(t kafka.Topic) bool { return t.Name == source.Name }); i >= 0 && len(m.owned(source)) > 0 {
-			l.targets = append(l.targets, targets[i])
+		if target, found := kafka.FindTopic(targets, m.flow.Rename(source.Name)); found && len(m.owned(source)) > 0 {
+			l.targets = append(l.targets, target)
 		}
 	}
 	return l, m.refuseLoop()
@@ -91,32 +91,28 @@ func (m *mirror) plan(ctx context.Context) (layout, []*share, error) {
 		return l, nil, err
 	}
 	var routes []*route
+	// The source is far away, so topics and their partitions are looked at side by side.
+	group, preparing := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, source := range l.sources {
+		if r := m.newRoute(source); len(r.shares) > 0 {
+			routes = append(routes, r)
+			group.Go(func() error { return m.prepare(preparing, r) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return l, nil, err
+	}
 	var shares []*share
 	l.targets = nil
-	for _, source := range l.sources {
-		if len(m.owned(source)) == 0 {
-			continue
-		}
-		r, err := m.prepare(ctx, source)
-		if err != nil {
-			return l, nil, err
-		}
-		routes, shares, l.targets = append(routes, r), append(shares, r.shares...), append(l.targets, r.target)
+	for _, r := range routes {
+		shares, l.targets = append(shares, r.shares...), append(l.targets, r.target)
 	}
 	return l, shares, m.settle(routes)
 }
 
-func (m *mirror) prepare(ctx context.Context, source kafka.Topic) (r *route, err error) {
-	r = &route{source: source}
-	if r.settings, err = m.source.Settings(ctx, source.Name); err != nil {
-		return nil, fmt.Errorf("source cluster: %w", err)
-	}
-	if r.target, err = m.ensureTarget(ctx, r); err != nil {
-		return nil, fmt.Errorf("target cluster: %w", err)
-	}
-	// The source is far away, so partitions are looked at side by side.
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
+func (m *mirror) newRoute(source kafka.Topic) *route {
+	r := &route{source: source}
 	for _, p := range m.owned(source) {
 		s := &share{Partition: p, progress: PartitionProgress{Topic: p.Topic, Partition: p.Index}}
 		if earlier := m.shares[p]; earlier != nil {
@@ -124,17 +120,33 @@ func (m *mirror) prepare(ctx context.Context, source kafka.Topic) (r *route, err
 		}
 		m.shares[p] = s
 		r.shares = append(r.shares, s)
-		group.Go(func() error { return m.locate(ctx, r, s) })
 	}
-	return r, group.Wait()
+	return r
 }
 
-func (m *mirror) ensureTarget(ctx context.Context, r *route) (kafka.Topic, error) {
+func (m *mirror) prepare(ctx context.Context, r *route) (err error) {
+	if r.settings, err = m.source.Settings(ctx, r.source.Name); err != nil {
+		return fmt.Errorf("source cluster: %w", err)
+	}
+	spec, err := m.flow.Spec(ctx, r.source.Name, r.settings)
+	if err != nil {
+		return err
+	}
+	if r.target, err = m.ensureTarget(ctx, r, spec); err != nil {
+		return fmt.Errorf("target cluster: %w", err)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, s := range r.shares {
+		group.Go(func() error { return m.locate(ctx, r, s) })
+	}
+	return group.Wait()
+}
+
+func (m *mirror) ensureTarget(ctx context.Context, r *route, spec kafka.TopicSpec) (kafka.Topic, error) {
 	site := m.task.Site
-	target, err := site.Kafka.EnsureTopic(ctx, kafka.TopicSpec{
-		Name: r.source.Name, Partitions: r.source.Partitions, Settings: r.settings,
-		Retention: site.Retention, RetentionBytes: site.RetentionBytes,
-	})
+	spec.Name, spec.Partitions = m.flow.Rename(r.source.Name), r.source.Partitions
+	target, err := site.Kafka.EnsureTopic(ctx, spec)
 	if err != nil || target.Partitions >= r.source.Partitions {
 		return target, err
 	}
@@ -165,6 +177,8 @@ func (m *mirror) locate(ctx context.Context, r *route, s *share) (err error) {
 		s.restart(r)
 		if known && first.SourceID == r.source.ID && s.Index >= first.FirstPartitions {
 			s.at.Offset = 0
+		} else if m.flow.FromEnd {
+			s.at.Offset = s.progress.SourceEnd
 		}
 	}
 	s.loss, err = m.diagnose(ctx, r, s)

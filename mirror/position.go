@@ -13,6 +13,7 @@ import (
 const formatVersion = 1
 
 type positionKey struct {
+	Cluster   string `json:"cluster,omitempty"`
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 }
@@ -37,10 +38,21 @@ type position struct {
 }
 
 func (m *mirror) storedPosition(p kafka.Partition) (at position, found bool, err error) {
-	if found, err = m.writer.Offset(positionKey{p.Topic, p.Index}, &at); err != nil {
+	if found, err = m.writer.Offset(positionKey{m.flow.Alias, p.Topic, p.Index}, &at); err != nil {
 		return at, false, err
 	}
+	if m.flow.Alias != "" {
+		at.Offset++
+	}
 	return at, found, checkVersion(at.Version)
+}
+
+func (m *mirror) toStore(s *share) connect.Offset {
+	at := s.at
+	if m.flow.Alias != "" {
+		at.Offset--
+	}
+	return connect.Offset{Partition: positionKey{m.flow.Alias, s.Topic, s.Index}, Value: at}
 }
 
 func checkVersion(version int) error {

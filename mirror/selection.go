@@ -21,7 +21,6 @@ var plainName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 type selection struct {
 	entries  []string
 	patterns []*regexp.Regexp
-	// reserved are this site's own topics, which a copy would corrupt.
 	reserved []string
 }
 
@@ -46,11 +45,13 @@ func checkTopics(entries []string) error {
 	return nil
 }
 
+// Reserved lists a site's own topics, which a copy would corrupt.
+func Reserved(groupID string) []string {
+	return []string{groupID + "-configs", groupID + "-offsets", groupID + "-status", groupID + "-schemas"}
+}
+
 func newSelection(entries []string, groupID string) (selection, error) {
-	s := selection{entries: entries}
-	for _, suffix := range []string{"-configs", "-offsets", "-status", "-schemas"} {
-		s.reserved = append(s.reserved, groupID+suffix)
-	}
+	s := selection{entries: entries, reserved: Reserved(groupID)}
 	for _, entry := range entries {
 		if plainName.MatchString(entry) && s.internal(entry) {
 			return selection{}, &connect.Error{
@@ -93,9 +94,10 @@ func owner(p kafka.Partition, count int) int {
 	return int((uint64(crc32.ChecksumIEEE([]byte(p.Topic))) + uint64(p.Index)) % uint64(count))
 }
 
-// Copies reports whether a mirror with this configuration copies the topic.
+// Copies reports whether this configuration is a lifeboat.MirrorConnector's that copies the topic.
 func Copies(values config.Values, topic string) bool {
-	return slices.ContainsFunc(topics.Get(values), func(entry string) bool {
+	_, native := connect.Catalog{Connector{}}.Find(connect.ClassName.Get(values))
+	return native && slices.ContainsFunc(topics.Get(values), func(entry string) bool {
 		pattern, err := compile(entry)
 		return err == nil && pattern.MatchString(topic)
 	})

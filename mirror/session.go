@@ -29,11 +29,12 @@ var errReplan = errors.New("the topics changed")
 
 // mirror is one run of a task.
 type mirror struct {
-	task     *connect.Task
-	source   *kafka.Cluster
-	selected selection
-	writer   *connect.Writer
-	carrier  *registry.Carrier
+	task   *connect.Task
+	source *kafka.Cluster
+	flow   Flow
+	writer *connect.Writer
+	// carrier is nil if the flow leaves schemas alone.
+	carrier *registry.Carrier
 
 	shares map[kafka.Partition]*share
 	saved  time.Time
@@ -153,9 +154,11 @@ func (m *mirror) judge(l layout, answered time.Time) {
 	if fresh {
 		m.judged, m.answered = answered, answered
 	}
-	switch {
+	switch trouble := m.flow.Trouble(); {
 	case len(l.missing) > 0:
 		m.task.Stalled(fmt.Errorf("waiting for the source cluster to have a topic that matches %s", strings.Join(l.missing, ", ")))
+	case fresh && trouble != nil:
+		m.task.Stalled(trouble)
 	case fresh:
 		m.task.Healthy()
 	case time.Since(m.answered) > silent:
@@ -175,8 +178,10 @@ func (m *mirror) advance(ctx context.Context, results []kafka.Fetched) ([]kafka.
 		if len(fetched.Records) == 0 {
 			continue
 		}
-		if err := m.carrier.Carry(ctx, fetched.Topic, fetched.Records); err != nil {
-			return nil, err
+		if m.carrier != nil {
+			if err := m.carrier.Carry(ctx, fetched.Topic, fetched.Records); err != nil {
+				return nil, err
+			}
 		}
 		last := &fetched.Records[len(fetched.Records)-1]
 		s.at.LastOffset, s.at.LastSum, s.progress.LastRecordTime = last.Offset, checksum(last), last.Time
@@ -195,16 +200,21 @@ func (m *mirror) commit(ctx context.Context, batches []kafka.Batch, shares []*sh
 	var offsets []connect.Offset
 	for _, s := range shares {
 		if s.unsaved {
-			offsets = append(offsets, connect.Offset{Partition: positionKey{s.Topic, s.Index}, Value: s.at})
+			offsets = append(offsets, m.toStore(s))
 			s.unsaved = false
 		}
 	}
 	if len(offsets) == 0 {
 		return nil
 	}
-	if err := m.writer.Commit(ctx, batches, offsets...); err != nil {
+	copies := slices.Clone(batches)
+	for i := range copies {
+		copies[i].Topic = m.flow.Rename(copies[i].Topic)
+	}
+	if err := m.writer.Commit(ctx, copies, offsets...); err != nil {
 		return err
 	}
+	m.flow.Copied(batches, m.writer.Landed())
 	m.saved = time.Now()
 	for _, batch := range batches {
 		m.records += int64(len(batch.Records))

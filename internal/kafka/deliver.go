@@ -150,7 +150,7 @@ func noteAnswers(load []*parcel, reply *sarama.ProduceResponse) bool {
 	for _, parcel := range load {
 		parcel.err = errNoAnswer
 		if block := reply.GetBlock(parcel.Topic, parcel.Index); block != nil {
-			parcel.err = explain("the broker answered", block.Err, block.ErrorMessage)
+			parcel.offset, parcel.err = block.Offset, explain("the broker answered", block.Err, block.ErrorMessage)
 		}
 		parcel.delivered = parcel.err == nil
 		all = all && parcel.delivered

@@ -129,19 +129,10 @@ func (c *Cluster) open(ctx context.Context, at Position, reply *sarama.FetchResp
 // RecordAt reads the committed record at an offset. There is none if the offset
 // holds a marker or aborted data, or was compacted away.
 func (c *Cluster) RecordAt(ctx context.Context, at Position) (record Record, found bool, err error) {
-	request := newFetchRequest(0)
-	// A broker sends the first batch whole, however little is asked for.
-	request.AddBlock(at.Topic, at.Index, at.Offset, 1, -1)
 	var got result
-	err = retry(ctx, func() error {
-		addr, err := c.leader(ctx, at.Partition)
-		if err != nil {
-			return err
-		}
-		reply, err := ask(ctx, c, addr, (*sarama.Broker).Fetch, request)
-		if err == nil {
-			got, err = c.open(ctx, at, reply)
-		}
+	err = retry(ctx, func() (err error) {
+		// A broker sends the first batch whole, however little is asked for.
+		got, err = c.fetchOnce(ctx, at, 1)
 		if err == nil && got.Next == at.Offset {
 			// A new leader takes a moment to learn how much is committed.
 			err = sarama.ErrOffsetNotAvailable
@@ -155,4 +146,50 @@ func (c *Cluster) RecordAt(ctx context.Context, at Position) (record Record, fou
 		return Record{}, false, at.wrap("read", err)
 	}
 	return got.Records[0], true, nil
+}
+
+// fetchOnce asks a partition's leader for what it has now.
+func (c *Cluster) fetchOnce(ctx context.Context, at Position, bytes int) (result, error) {
+	addr, err := c.leader(ctx, at.Partition)
+	if err != nil {
+		return result{}, err
+	}
+	request := newFetchRequest(0)
+	request.AddBlock(at.Topic, at.Index, at.Offset, int32(bytes), -1)
+	reply, err := ask(ctx, c, addr, (*sarama.Broker).Fetch, request)
+	if err != nil {
+		return result{}, err
+	}
+	return c.open(ctx, at, reply)
+}
+
+// Scan hands visit the committed records from a position on, until it returns
+// false or there are no more. Unlike a Reader, it starts with a small fetch and reads nothing ahead.
+func (c *Cluster) Scan(ctx context.Context, at Position, visit func(*Record) bool) error {
+	for bytes := minFetchBytes; ; {
+		var got result
+		err := retry(ctx, func() (err error) {
+			if got, err = c.fetchOnce(ctx, at, bytes); err != nil {
+				c.forgetLeader(at.Partition)
+			}
+			return err
+		})
+		if err != nil {
+			return at.wrap("read", err)
+		}
+		for i := range got.Records {
+			if !visit(&got.Records[i]) {
+				return nil
+			}
+		}
+		switch {
+		case got.Next >= got.End:
+			return nil
+		case got.Next == at.Offset && bytes == maxFetchBytes:
+			return at.wrap("read", errNoAnswer)
+		case got.Next == at.Offset || bytes < queueBytes:
+			bytes = min(2*bytes, maxFetchBytes)
+		}
+		at.Offset = got.Next
+	}
 }

@@ -28,6 +28,8 @@ type parcel struct {
 	// delivered and err are the broker's last answer.
 	delivered bool
 	err       error
+	// offset is where the broker put the first record.
+	offset int64
 }
 
 // pack cuts batches to sizes that their topics take, and numbers them.

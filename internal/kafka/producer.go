@@ -25,6 +25,7 @@ type Producer struct {
 	sequences       map[Partition]int32
 	// limits holds each topic's max.message.bytes.
 	limits map[string]int
+	landed []Span
 	// err, once set, is the answer to every later Commit.
 	err error
 }
@@ -68,10 +69,21 @@ func (p *Producer) Commit(ctx context.Context, batches []Batch) error {
 	return p.err
 }
 
+// Span is a number of records at consecutive offsets.
+type Span struct {
+	Offset int64
+	Count  int
+}
+
+// Landed says where the last Commit put its records, in the order in which it
+// was given them. No span reaches across two batches.
+func (p *Producer) Landed() []Span { return p.landed }
+
 // Close ends the producer. No transaction is open between calls to Commit.
 func (p *Producer) Close() { p.err = ErrClosed }
 
 func (p *Producer) transact(ctx context.Context, batches []Batch) error {
+	p.landed = p.landed[:0]
 	parcels, err := p.pack(ctx, batches)
 	if err != nil || len(parcels) == 0 {
 		return err
@@ -81,6 +93,9 @@ func (p *Producer) transact(ctx context.Context, batches []Batch) error {
 	}
 	if err == nil {
 		p.cluster.countWritten(parcels)
+		for _, parcel := range parcels {
+			p.landed = append(p.landed, Span{parcel.offset, int(parcel.batch.LastOffsetDelta) + 1})
+		}
 		err = p.end(ctx, true)
 	}
 	if err != nil {

@@ -53,6 +53,15 @@ func (c *Cluster) Topics(ctx context.Context) (topics []Topic, err error) {
 	return topics, err
 }
 
+// FindTopic looks a name up in what Topics gave.
+func FindTopic(topics []Topic, name string) (Topic, bool) {
+	i, found := slices.BinarySearchFunc(topics, name, func(t Topic, name string) int { return strings.Compare(t.Name, name) })
+	if !found {
+		return Topic{}, false
+	}
+	return topics[i], true
+}
+
 func (c *Cluster) describe(ctx context.Context, name string) (Topic, error) {
 	reply, err := c.metadata(ctx, name)
 	switch {

@@ -35,7 +35,7 @@ func (r Reach) Kafka(ctx context.Context, c *control.Connector) (*kafka.Cluster,
 	if err != nil {
 		return nil, err
 	}
-	return mirror.ConnectSource(ctx, resolved.Values, r.Security)
+	return mirror.Source.Connect(ctx, resolved.Values, r.Security)
 }
 
 // Hide takes a connector's secrets out of an error's text. The connector may be nil.
