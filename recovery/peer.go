@@ -134,6 +134,7 @@ func (p Part) String() string {
 
 func (s *Site) describe(context.Context, struct{}) (Description, error) {
 	described := Description{Settings: s.Settings}
+	described.Settings.RegistryURL = config.Mask(nil, config.Values{registryKey: s.Settings.RegistryURL})[registryKey]
 	for _, worker := range s.Plane.Workers() {
 		described.Roles = append(described.Roles, worker.Role)
 	}

@@ -22,7 +22,10 @@ import (
 // topic, since both Kafka clusters hold the old one. The promoted site leads,
 // the other follows, and then each retires its old connectors.
 
-const topicsKey = "topics"
+const (
+	topicsKey   = "topics"
+	registryKey = "source.schema.registry.url"
+)
 
 var turnSuffix = regexp.MustCompile(`\.since-\d+$`)
 
@@ -62,7 +65,7 @@ func (s sides) reversal(promotion *sink.Promotion, mirrorKeys config.Values) Rev
 		"source.cluster.bootstrap.servers": strings.Join(s.leader.Settings.Brokers, ","),
 	}
 	if url := s.leader.Settings.RegistryURL; url != "" {
-		turn.Mirror["source.schema.registry.url"] = url
+		turn.Mirror[registryKey] = url
 	} else {
 		turn.Mirror["source.schema.registry.topic"] = s.leader.Settings.GroupID + "-schemas"
 	}
@@ -96,6 +99,9 @@ func (r *run) vetReversal(s sides, leader, follower string) {
 	old, _ := s.follower.find(connect.RoleSource, s.topic)
 	if len(sink.DatabaseMap.Get(s.oldSink().Config)) > 0 {
 		r.object("%s renames databases, so its stream cannot be reversed; set up a new stream in the other direction", s.sink)
+	}
+	if _, given := r.order.Mirror[registryKey]; !given && strings.Contains(s.leader.Settings.RegistryURL, config.Masked) {
+		r.object("the schema registry of %s takes a password, which no site gives out; set %s in --mirror-config", leader, registryKey)
 	}
 	for _, need := range []struct {
 		site      Description
