@@ -172,3 +172,25 @@ func TestReferences(t *testing.T) {
 	s.ok("DELETE /subjects/Customer", "")
 	s.ok("DELETE /subjects/Address", "")
 }
+
+func TestAnImportedBadDefaultDoesNotLockItsSubject(t *testing.T) {
+	s, lax := newSite(t), record("R", field("n", `"string","default":null`))
+	s.refuses("POST /subjects/r/versions", body(lax), codeBadSchema)
+	s.ok("POST /subjects/r/versions?force=true", body(lax, `"id":7`))
+	s.add("r", record("R", field("n", `["null","string"],"default":null`)))
+}
+
+func TestOtherSpellingsOfASchemaShareItsID(t *testing.T) {
+	const (
+		long = `{"type":"record","name":"shop.R","fields":[{"name":"a","type":{"type":"array","items":{"type":"int"}}},` +
+			`{"name":"b","type":{"type":"enum","name":"E","namespace":"shop","symbols":["A"]}},{"name":"c","type":["null","shop.E"]}]}`
+		short = `{"type":"record","name":"R","namespace":"shop","fields":[{"name":"a","type":{"type":"array","items":"int"}},` +
+			`{"name":"b","type":{"type":"enum","name":"E","symbols":["A"]}},{"name":"c","type":["null","E"]}]}`
+	)
+	s := newSite(t)
+	id := s.add("r", long)
+	require.Contains(t, s.ok("POST /subjects/r", body(short)), fmt.Sprintf(`"id":%d`, id))
+	for _, edit := range [][2]string{{`"shop"`, `"other"`}, {`"name":"E"`, `"name":"other.E"`}, {`"int"`, `{"type":"int","logicalType":"date"}`}} {
+		s.refuses("POST /subjects/r", body(strings.Replace(short, edit[0], edit[1], 1)), codeNoSchema)
+	}
+}

@@ -28,6 +28,9 @@ var promotions = map[avro.Type][]avro.Type{
 // with the reader schema, and otherwise an error that names the fields at fault.
 func Compatible(reader, writer string) error {
 	r, err := parse(reader)
+	if err == nil {
+		err = checkDefaults(r)
+	}
 	if err != nil {
 		return fmt.Errorf("the reader's schema is not valid: %w", err)
 	}

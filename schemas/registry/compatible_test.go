@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/sr"
 )
 
 func enum(symbols string) string { return `{"type":"enum","name":"E","symbols":` + symbols + `}` }
@@ -64,6 +65,20 @@ func TestInvalidSchemasAreRefused(t *testing.T) {
 	}
 }
 
+func TestAnAddedFieldNeedsADefaultThatCanBeRead(t *testing.T) {
+	for kind, defaults := range map[string][2]string{
+		`"int"`: {`-2147483648`, `2147483648`}, `"long"`: {`9223372036854775807`, `1.5`}, enum(`["A"]`): {`"A"`, `"B"`},
+		`{"type":"array","items":"int"}`: {`[1]`, `[1,"x"]`}, `{"type":"map","values":["null","int"]}`: {`{"a":null}`, `{"a":true}`},
+		record("In", idField): {`{"id":1}`, `{}`},
+	} {
+		require.NoError(t, Compatible(record("R", field("n", kind+`,"default":`+defaults[0])), record("R")), kind)
+		require.ErrorContains(t, Compatible(record("R", field("n", kind+`,"default":`+defaults[1])), record("R")), `field "n"`, kind)
+	}
+	nested := strings.Repeat(`{"n":`, 90) + "1" + strings.Repeat("}", 90)
+	twoWays := record("A", field("n", `["A",`+record("B", field("n", `["A","B"]`))+`],"default":`+nested))
+	require.ErrorContains(t, Compatible(twoWays, twoWays), "steps to check")
+}
+
 // Each of these would take a naive parser or checker forever, or all memory.
 func TestCostlySchemasFinish(t *testing.T) {
 	doubling := record("R0")
@@ -92,7 +107,8 @@ func FuzzValidSchemaReadsItself(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := parse(text); err == nil {
+		digestOf(sr.Schema{Schema: text})
+		if schema, err := parse(text); err == nil && checkDefaults(schema) == nil {
 			require.NoError(t, Compatible(text, text))
 		}
 	})

@@ -39,6 +39,9 @@ func (c *call) history() []version {
 // newest of earlier that it cannot follow.
 func (c *call) incompatibilities(candidate version, earlier []version) (problems []string, err error) {
 	schema, err := c.resolve(candidate.Schema)
+	if err == nil {
+		err = checkDefaults(schema)
+	}
 	if err != nil {
 		return nil, invalidSchema(err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/hamba/avro/v2"
@@ -43,7 +42,7 @@ func parse(texts ...string) (schema avro.Schema, err error) {
 			return nil, err
 		}
 	}
-	return schema, checkDefaults(schema)
+	return schema, nil
 }
 
 // decodeSchema reads a schema as plain JSON, within the limits.
@@ -140,54 +139,6 @@ func defaultOf(field *avro.Field) (value any, ok bool) {
 		return nil, false
 	}
 	return wrapped[0], true
-}
-
-// checkDefaults visits each record where it is defined, and so only once.
-func checkDefaults(schema avro.Schema) error {
-	var children []avro.Schema
-	switch s := schema.(type) {
-	case *avro.ArraySchema:
-		children = append(children, s.Items())
-	case *avro.MapSchema:
-		children = append(children, s.Values())
-	case *avro.UnionSchema:
-		children = s.Types()
-	case *avro.RecordSchema:
-		for _, field := range s.Fields() {
-			if value, ok := defaultOf(field); ok && !fits(field.Type(), value) {
-				return fmt.Errorf("the default of field %q of %s does not fit its type", field.Name(), s.FullName())
-			}
-			children = append(children, field.Type())
-		}
-	}
-	for _, child := range children {
-		if err := checkDefaults(child); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fits reports whether a JSON value is of the kind that a type's defaults have.
-func fits(schema avro.Schema, value any) bool {
-	var kinds []avro.Type
-	switch value.(type) {
-	case nil:
-		kinds = []avro.Type{avro.Null}
-	case bool:
-		kinds = []avro.Type{avro.Boolean}
-	case float64:
-		kinds = []avro.Type{avro.Int, avro.Long, avro.Float, avro.Double}
-	case string: // "NaN" and "Infinity" are written as strings
-		kinds = []avro.Type{avro.String, avro.Bytes, avro.Fixed, avro.Enum, avro.Float, avro.Double}
-	case []any:
-		kinds = []avro.Type{avro.Array}
-	default:
-		kinds = []avro.Type{avro.Record, avro.Map}
-	}
-	return slices.ContainsFunc(branches(schema), func(branch avro.Schema) bool {
-		return slices.Contains(kinds, definition(branch).Type())
-	})
 }
 
 // branches lists the types of a union. Any other type is a union of one.

@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -28,21 +26,6 @@ type version struct {
 	sr.SubjectSchema
 	Deleted bool `json:"deleted,omitempty"`
 	digest  digest
-}
-
-// digest is equal for schemas that differ only in spacing and key order.
-type digest [sha256.Size]byte
-
-func digestOf(schema sr.Schema) digest {
-	if tree, err := decodeSchema(schema.Schema); err == nil {
-		if node, _ := tree.(map[string]any); len(node) == 1 && schema.Type == sr.TypeAvro && node["type"] != nil {
-			tree = node["type"]
-		}
-		sorted, _ := json.Marshal(tree) // it came from JSON
-		schema.Schema = string(sorted)
-	}
-	whole, _ := json.Marshal(schema)
-	return sha256.Sum256(whole)
 }
 
 // state is what a schema topic amounts to.
