@@ -4,10 +4,15 @@ package properties
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/magiconair/properties"
 )
+
+// lineEnd takes in the spaces before it, which would turn a backslash that continues the line into an escape.
+var lineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
 
 // Read gives a UTF-8 file's keys and their values, trimmed. ${...} is left as
 // it stands. Errors never quote the file, which may hold secrets.
@@ -21,7 +26,7 @@ func Read(path string) (map[string]string, error) {
 
 // Parse is Read for a file's contents. The path only names it in errors.
 func Parse(path string, data []byte) (map[string]string, error) {
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+	text := lineEnd.ReplaceAllString(strings.TrimPrefix(string(data), "\ufeff"), "\n")
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	loaded, err := loader.LoadBytes([]byte(text + "\n"))
 	if err != nil || strings.ContainsRune(text, 0) {
@@ -29,6 +34,9 @@ func Parse(path string, data []byte) (map[string]string, error) {
 	}
 	values := loaded.Map()
 	for key, value := range values {
+		if strings.ContainsRune(value, utf8.RuneError) {
+			return nil, fmt.Errorf(`%s has a value that is not UTF-8: save the file as UTF-8, and write characters beyond \uFFFF without escapes`, path)
+		}
 		values[key] = strings.TrimSpace(value)
 	}
 	return values, nil

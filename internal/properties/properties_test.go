@@ -3,6 +3,7 @@ package properties
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,5 +26,20 @@ func TestErrorsQuoteNothing(t *testing.T) {
 		_, err := read(t, text)
 		require.ErrorContains(t, err, "not a properties file")
 		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestStraySpacesAndOtherLineEnds(t *testing.T) {
+	for _, end := range []string{"\n", "\r", " \t\r\n"} {
+		values, err := read(t, strings.ReplaceAll("# caf\xe9\njaas=Module \\\n  password=x\nnext=1\n", "\n", end))
+		require.NoError(t, err)
+		require.Equal(t, map[string]string{"jaas": "Module password=x", "next": "1"}, values, "%q", end)
+	}
+}
+
+func TestAValueIsNeverAltered(t *testing.T) {
+	for _, text := range []string{"password=caf\xe9", `password=\ud83d\ude00`} {
+		_, err := read(t, text)
+		require.ErrorContains(t, err, "not UTF-8")
 	}
 }
