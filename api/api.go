@@ -132,7 +132,8 @@ func (p *replica) secure(listener net.Listener) (_ net.Listener, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.peers, err = (watched.TLSFiles{CA: cmp.Or(protection.ReplicaCAFile, protection.ClientCAFile)}).Transport(); err != nil {
+	replicas := watched.TLSFiles{CA: cmp.Or(protection.ReplicaCAFile, protection.ClientCAFile), Passwords: protection.Passwords}
+	if p.peers, err = replicas.Transport(); err != nil {
 		return nil, err
 	}
 	if host, _, _ := net.SplitHostPort(listener.Addr().String()); !isLoopback(host) && (scheme == "http" || protection.NoAuth) {

@@ -102,7 +102,7 @@ func (p *replica) ask(ctx context.Context, leader control.Leader, r *http.Reques
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"Accept", "Content-Type", "Sec-Fetch-Site", "If-None-Match"} {
+	for _, name := range []string{"Accept", "Content-Type", "Sec-Fetch-Site", "Sec-Fetch-Dest", "If-None-Match"} {
 		if value := r.Header.Get(name); value != "" {
 			request.Header.Set(name, value)
 		}

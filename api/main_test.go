@@ -27,6 +27,9 @@ import (
 type setup struct {
 	Protection    api.Protection
 	AdvertisedURL string
+	RegistryURL   string
+	// Twin adds a second class.
+	Twin bool
 	// Secrets is the folder that placeholders may read.
 	Secrets string
 	Client  client.Options
@@ -67,6 +70,9 @@ func runProcess(kind, address string) error {
 	if err := json.Unmarshal([]byte(os.Getenv("TEST_SETUP")), &setup); err != nil {
 		return err
 	}
+	if setup.Twin {
+		catalog = append(catalog, twin{})
+	}
 	providers := provider.Set{"directory": provider.Directory(setup.Secrets)}
 	if kind == "worker" {
 		site, err := client.New(setup.Client)
@@ -76,7 +82,7 @@ func runProcess(kind, address string) error {
 		return err
 	}
 	options := api.Options{
-		Settings:   heartbeat.Settings{Brokers: []string{os.Getenv("TEST_BROKER")}, GroupID: os.Getenv("TEST_GROUP")},
+		Settings:   heartbeat.Settings{Brokers: []string{os.Getenv("TEST_BROKER")}, GroupID: os.Getenv("TEST_GROUP"), RegistryURL: setup.RegistryURL},
 		Connectors: catalog, Protection: setup.Protection, AdvertisedURL: setup.AdvertisedURL, Version: "1", Commit: "c", Log: slog.Default(),
 	}
 	if kind == "standalone" {
@@ -100,6 +106,15 @@ var (
 
 // counter is a source whose tasks count their starts in their offsets.
 type counter struct{}
+
+// twin is a counter under another name.
+type twin struct{ counter }
+
+func (t twin) Class() connect.Class {
+	class := t.counter.Class()
+	class.Name = "test.TwinConnector"
+	return class
+}
 
 type share struct {
 	Task int `json:"task"`

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/api/access"
+	"github.com/lifeboat-dr/lifeboat/internal/keystore"
 	"github.com/lifeboat-dr/lifeboat/internal/watched"
 )
 
@@ -28,6 +29,8 @@ type Protection struct {
 	CertFile, KeyFile, ClientCAFile string
 	// ReplicaCAFile is trusted for other replicas. The default is ClientCAFile, or else the system's authorities.
 	ReplicaCAFile string
+	// Passwords are for those of these files that are PKCS12 or JKS stores.
+	Passwords keystore.Passwords
 	// AuditFile takes the audit log in place of standard error.
 	AuditFile string
 }
@@ -86,7 +89,7 @@ func (s Protection) encrypt(listener net.Listener) (_ net.Listener, scheme strin
 	case s.CertFile == "":
 		return nil, "", errors.New("TLS needs --tls-cert and --tls-key")
 	}
-	config, err := watched.TLSFiles{Cert: s.CertFile, Key: s.KeyFile, CA: s.ClientCAFile}.Server()
+	config, err := watched.TLSFiles{Cert: s.CertFile, Key: s.KeyFile, CA: s.ClientCAFile, Passwords: s.Passwords}.Server()
 	if err != nil {
 		return nil, "", err
 	}
@@ -116,10 +119,17 @@ func (s Protection) guard(next http.Handler) http.Handler {
 		switch {
 		case !s.knownHost((&url.URL{Host: r.Host}).Hostname()):
 			writeError(w, problem(http.StatusForbidden, "the Host header %q is not loopback and not in --allowed-hosts", r.Host))
-		case origins.Check(r) != nil:
+		case origins.Check(r) != nil || embeddedElsewhere(r):
 			writeError(w, problem(http.StatusForbidden, "a web page on another origin may not use this API"))
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// embeddedElsewhere finds the reads that another origin's page makes unseen. Some
+// scan Kafka or PROD, so only a link that a person follows may come from there.
+func embeddedElsewhere(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	return (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document"
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/api/access"
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/client"
+	"github.com/lifeboat-dr/lifeboat/internal/urioptions"
 	"github.com/lifeboat-dr/lifeboat/recovery"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
@@ -156,6 +158,9 @@ func compare(r *http.Request) (reply, error) {
 	var comparison recovery.Comparison
 	if err := decode(r, &comparison); err != nil {
 		return reply{}, err
+	}
+	if err := cmp.Or(urioptions.CheckLogin(comparison.Prod), urioptions.CheckLogin(comparison.DR)); err != nil {
+		return reply{}, problem(http.StatusBadRequest, "a URI %v; compare with lifeboat verify, which uses your own", err)
 	}
 	verdict, err := comparison.Run(r.Context(), func(string) {})
 	return reply{status: http.StatusOK, body: verdict}, err

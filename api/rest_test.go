@@ -112,11 +112,13 @@ func TestMistakes(t *testing.T) {
 		with(`"tasks.max":1,"tasks.max":2`): "twice",
 		with(`"namespaces.exclude":["a"]`):  "write a list",
 		with(`"namespaces.exlude":"a"`):     `nearest real key is \"namespaces.exclude\"`,
-		with(`"transforms":"a"`):            "never transformed",
-		with(`"errors.tolerance":"all"`):    "nothing is ever skipped",
+		with(`"connection.uri":"mongodb://db/?authMechanism=MONGODB-OIDC"`): "own credentials",
+		with(`"transforms":"a"`):         "never transformed",
+		with(`"errors.tolerance":"all"`): "nothing is ever skipped",
 	} {
 		require.Contains(t, s.want(400, "POST /connectors", body), cause, body)
 	}
+	require.Contains(t, s.want(400, "POST /compare", `{"prod_uri":"?","dr_uri":"?authMechanism=MONGODB-OIDC"}`), "own credentials")
 	s.want(413, "POST /connectors", with(`"a":"`+strings.Repeat("x", 1<<20)+`"`))
 	for _, line := range []string{
 		"GET /nothing", "DELETE /connectors/c", "PUT /connectors/c/pause", "PUT /connectors/c/stop", "POST /connectors/c/restart",
@@ -140,7 +142,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestSecretsStayHidden(t *testing.T) {
-	s := newSite(t, "standalone")
+	s := newSite(t, "standalone", func(s *site) { s.Twin, s.RegistryURL = true, "http://ann:hunter4@"+s.address })
 	const secrets = `,"connection.uri":"mongodb://ann:hunter2@db1/","store.password":"hunter3"`
 	shown := s.create(secrets + s.trouble("transient"))
 	s.awaitState("RUNNING", "retrying: cannot reach mongodb://ann:********@db1/")
@@ -157,6 +159,12 @@ func TestSecretsStayHidden(t *testing.T) {
 	s.want(200, "PUT /connectors/c/config", strings.Replace(masked, "db1/", "db1/?w=1", 1))
 	require.Equal(t, before[0].Secrets+len("?w=1"), s.positions()[0].Secrets)
 	shown += s.want(400, "PUT /connectors/c/config", strings.Replace(masked, "db1", "db2", 1))
+	require.Contains(t, s.want(400, "PATCH /connectors/c/config", `{"connector.class":"Twin"}`), "send the real secret")
+	s.want(200, "PATCH /connectors/c/config", `{"batch.size":1}`)
+	require.Equal(t, before[0].Secrets+len("?w=1"), s.positions()[0].Secrets, "a patch keeps the secrets")
+	for _, line := range []string{"POST /peer/describe", "GET /streams", "GET /status", "GET /workers", "GET /doctor"} {
+		shown += s.want(200, line, "{}")
+	}
 
 	logged, err := os.ReadFile(s.api.LogPath())
 	require.NoError(t, err)
@@ -170,11 +178,14 @@ func TestGuards(t *testing.T) {
 	s.want(403, "GET /connectors", "", "Host", "rebound.example")
 	s.want(403, "PUT /connectors/c/stop", "", "Origin", "http://page.example")
 	s.want(403, "PUT /connectors/c/stop", "", "Sec-Fetch-Site", "same-site")
+	s.want(403, "GET /destructive", "", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "image")
+	s.want(200, "GET /dashboard/", "", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document")
 	require.Len(t, s.tasks(), 1)
 
 	const beat, line = `{"version":1,"kind":"poll","worker":{"id":"w","role":"source"}}`, "POST /workers/heartbeat"
 	s.want(403, line, beat, "Sec-Fetch-Site", "same-origin")
 	require.Contains(t, s.want(400, line, `{"version":2}`), "same version")
+	require.Contains(t, s.want(400, line, beat[:len(beat)-1]+`,"reports":[{"trace":"`+strings.Repeat("x", 1<<20)+`"}]}`), "trace")
 	require.Empty(t, get[[]control.WorkerInfo](s, "/workers"))
 
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0", "host.example:0"} {

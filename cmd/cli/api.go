@@ -44,7 +44,8 @@ func siteCommand(connectors connect.Catalog, name, summary string, roles []conne
 			if err != nil {
 				return err
 			}
-			log, err := process.start(cmd.Context(), site.protection.CredentialsFile, site.protection.KeyFile)
+			site.protection.Passwords = process.file.passwords()
+			log, err := process.start(cmd.Context(), site.protection.CredentialsFile, site.protection.KeyFile, site.peer.TokenFile, site.peer.KeyFile)
 			if err != nil {
 				return err
 			}
@@ -105,14 +106,18 @@ func (f *siteFlags) openPeer() (peer *client.Client, err error) {
 	return peer, nil
 }
 
-var groupPattern = regexp.MustCompile(`^[\w.-]{1,200}$`)
+var (
+	groupPattern = regexp.MustCompile(`^[\w.-]{1,200}$`)
+	// listenerName is what Java's clients pass over in PLAINTEXT://kafka:9092.
+	listenerName = regexp.MustCompile(`^\w+://`)
+)
 
 func (f *siteFlags) check() error {
 	if len(f.Brokers) == 0 {
 		return errors.New("name the site's Kafka, for example with --bootstrap-servers 127.0.0.1:9092")
 	}
 	for i, broker := range f.Brokers {
-		f.Brokers[i] = strings.TrimSpace(broker)
+		f.Brokers[i] = listenerName.ReplaceAllString(strings.TrimSpace(broker), "")
 		if !isAddress(f.Brokers[i]) {
 			return fmt.Errorf("--bootstrap-servers takes HOST:PORT, not %q", broker)
 		}

@@ -26,3 +26,14 @@ func TestKafkaCredentialsStayOutOfPlaceholdersReach(t *testing.T) {
 	_, err = openKafkaConfig(path, providers)
 	require.NoError(t, err)
 }
+
+func TestOwnSecretsStayOutOfPlaceholdersReach(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "secret")
+	require.NoError(t, os.WriteFile(path, []byte("listeners.https.ssl.keystore.password=hunter2"), 0o600))
+	for _, flag := range []string{"--peer 127.0.0.1:1 --peer-token-file ", "--worker-config "} {
+		// The bad address ends the command if the check is missing.
+		err := run(t, "api --bootstrap-servers 127.0.0.1:1 --listen bad --allow-paths "+dir+" "+flag+path)
+		require.ErrorContains(t, err, "could read "+path)
+	}
+}

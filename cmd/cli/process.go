@@ -18,6 +18,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/logs"
 	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
+	"github.com/lifeboat-dr/lifeboat/internal/keystore"
 )
 
 // processFlags are those of every long-running command.
@@ -69,6 +70,9 @@ func (f *processFlags) start(ctx context.Context, secretFiles ...string) (*slog.
 	}
 	if f.providers, err = f.allowed.open(f.file); err != nil {
 		return nil, err
+	}
+	if f.file.passwords() != (keystore.Passwords{}) {
+		secretFiles = append(secretFiles, f.workerConfig)
 	}
 	if err := keepOutOfReach(f.providers, secretFiles...); err != nil {
 		return nil, err

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,7 +27,7 @@ var (
 	kafkaKeys     = regexp.MustCompile(`^(security\.protocol$|ssl\.|sasl\.)`)
 	converterKeys = regexp.MustCompile(`^(key|value|header)\.converter(\.|$)`)
 	otherKeys     = regexp.MustCompile(`^(listeners$|rest\.advertised\.|rest\.extension\.classes$|config\.providers|` +
-		`listeners\.https\.ssl\.(client\.auth|(key|trust)store\.(type|location))$)`)
+		`listeners\.https\.ssl\.(client\.auth|key\.password|(key|trust)store\.(type|location|password))$)`)
 )
 
 // readWorkerFile fills in the flags that the command line and the environment left out.
@@ -83,41 +81,7 @@ func (f workerFile) flags(path string, declared *pflag.FlagSet) (map[string]stri
 	if f["rest.extension.classes"] != "" && !credentials.Changed {
 		return nil, errors.New("rest.extension.classes names Java classes, which cannot guard this API; give --credentials-file, or remove the key")
 	}
-	if declared.Changed("listen") {
-		return values, nil
-	}
-	return values, f.listener(values, declared.Changed("tls-cert"))
-}
-
-func (f workerFile) listener(values map[string]string, hasCertificate bool) error {
-	if f["listeners"] == "" {
-		return nil
-	}
-	u, err := url.Parse(f["listeners"])
-	if err != nil || u.Port() == "" || u.Path != "" || u.Scheme != "http" && u.Scheme != "https" {
-		return errors.New("listeners must be one URL, such as http://127.0.0.1:8083")
-	}
-	values["listen"] = u.Host
-	if host, port := f["rest.advertised.host.name"], f["rest.advertised.port"]; host != "" {
-		scheme := strings.ToLower(cmp.Or(f["rest.advertised.listener"], u.Scheme))
-		values["advertised-url"] = scheme + "://" + net.JoinHostPort(host, cmp.Or(port, u.Port()))
-	}
-	if u.Scheme == "http" {
-		return nil
-	}
-	const prefix = "listeners.https.ssl."
-	if strings.EqualFold(f[prefix+"keystore.type"], "PEM") && !hasCertificate {
-		values["tls-cert"], values["tls-key"] = f[prefix+"keystore.location"], f[prefix+"keystore.location"]
-	}
-	if values["tls-cert"] == "" && !hasCertificate {
-		return errors.New("an https listener needs " + prefix + "keystore.location with keystore.type=PEM, or --tls-cert and --tls-key")
-	}
-	if auth := cmp.Or(f[prefix+"client.auth"], f["ssl.client.auth"], "none"); !strings.EqualFold(auth, "none") {
-		if values["tls-client-ca"] = f[prefix+"truststore.location"]; values["tls-client-ca"] == "" {
-			return errors.New(prefix + "client.auth needs " + prefix + "truststore.location, in PEM form")
-		}
-	}
-	return nil
+	return values, cmp.Or(f.address(values, declared), f.encryption(values, declared))
 }
 
 func (workerFile) uses(key string) bool {

@@ -9,11 +9,13 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lifeboat-dr/lifeboat/api"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/internal/keystore"
 )
 
 const distributed = `# connect-distributed.properties
-bootstrap.servers=one:9092, two:9092
+bootstrap.servers=one:9092, SSL://two:9092
 group.id=connect-cluster
 plugin.path=/opt/plugins
 key.converter=org.apache.kafka.connect.json.JsonConverter
@@ -62,12 +64,27 @@ func TestWorkerFile(t *testing.T) {
 		require.ErrorContains(t, err, "--allow-env")
 	}
 	for text, cause := range map[string]string{
-		"listeners=http://a:1,http://b:2": "one URL", "listeners=https://:8443": "PEM", "rest.extension.classes=Auth": "--credentials-file",
+		"listeners=http://a:1,http://b:2": "one URL", "listeners=https://:8443": "keystore.location", "rest.extension.classes=Auth": "--credentials-file",
 		"sasl.jaas.config=${env:JAAS}": "placeholder", "topic.tracking.enable=perhaps": "topic-tracking",
 	} {
 		_, _, err := loadFile(t, text)
 		require.ErrorContains(t, err, cause)
 	}
+}
+
+func TestListenerKeepsItsTLSOnAnotherAddress(t *testing.T) {
+	const stores = "@keystore.location=api.jks\n@keystore.password=a\n@key.password=b\n@truststore.location=ca.p12\n@truststore.password=c\n@client.auth=required"
+	for _, prefix := range []string{"ssl.", "listeners.https.ssl."} {
+		site, process, err := loadFile(t, "listeners=https://:8443\n"+strings.ReplaceAll(stores, "@", prefix), "--listen", "127.0.0.1:9")
+		require.NoError(t, err)
+		require.Equal(t, "127.0.0.1:9", site.listen)
+		require.Equal(t, api.Protection{CertFile: "api.jks", KeyFile: "api.jks", ClientCAFile: "ca.p12"}, site.protection)
+		require.Equal(t, keystore.Passwords{Store: "a", Key: "b", Trust: "c"}, process.file.passwords())
+		require.Empty(t, process.file.unused())
+	}
+	site, _, err := loadFile(t, "rest.advertised.host.name=api1")
+	require.NoError(t, err)
+	require.Equal(t, "http://api1:8083", site.advertisedURL)
 }
 
 func FuzzWorkerFile(f *testing.F) {

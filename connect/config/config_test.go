@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -79,4 +80,19 @@ func TestSecretStaysWithItsHosts(t *testing.T) {
 func TestRedact(t *testing.T) {
 	require.Equal(t, `dial "mongodb://ann:********@a:1/?password=********": refused by http://b:2, tell ann@a`,
 		config.Redact(`dial "mongodb://ann:s3@cret@a:1/?password=x": refused by http://b:2, tell ann@a`))
+}
+
+func TestSecretStaysWithItsLink(t *testing.T) {
+	const stored = "mongodb://ann:s3cret@${directory:/run/db:host}/?tls=true"
+	shown := config.Mask(keys, config.Values{uri.Name(): stored})[uri.Name()]
+	got, err := config.Unmask(keys, uri.Name(), shown+"&w=1", stored)
+	require.NoError(t, err)
+	require.Equal(t, stored+"&w=1", got)
+	for _, edit := range [][2]string{
+		{"host}", "host},b:1"}, {":host", ":other"}, {"true", "false"}, {"?tls=true", ""},
+		{"true", "true;%54lsInsecure=true"}, {"true", "true&authMechanism=PLAIN"}, {"true", "true&w=${env:MORE}"},
+	} {
+		_, err := config.Unmask(keys, uri.Name(), strings.Replace(shown, edit[0], edit[1], 1), stored)
+		require.ErrorContains(t, err, "send the real secret", edit)
+	}
 }

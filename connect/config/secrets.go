@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lifeboat-dr/lifeboat/internal/urioptions"
 )
 
 // Masked stands for a secret in replies, traces and logs.
 const Masked = "********"
 
-const secretWords = `(?i:password|passwd|secret|token|credential|jaas|keystore\.key|user\.info|authMechanismProperties)`
+const secretWords = `(?i:password|passwd|passphrase|secret|token|credential|jaas|(?:keystore|api|private)[._-]?key|user\.info|authMechanismProperties)`
 
 var (
 	secretName = regexp.MustCompile(secretWords)
@@ -20,7 +22,9 @@ var (
 	userInfo       = regexp.MustCompile(`(?s)^([^:]*://[^:]*:|[^:]*:)(.*)(@[^@]*)$`)
 	userInfoInText = regexp.MustCompile(`(://[^\s:/]*:)[^\s"]*@`)
 	secretOption   = regexp.MustCompile(`([?&;][\w.]*` + secretWords + `[\w.]*=)([^&\s"]*)`)
-	uriAuthority   = regexp.MustCompile(`^\s*[\w+.-]+://[^/?]*`)
+	uriAuthority   = regexp.MustCompile(`^\s*[\w+.-]+://(?:\$\{[^}]*\}|[^/?])*`)
+	// linkOption matches the names of options that say where a password goes, or how it is protected on the way.
+	linkOption = regexp.MustCompile(`^(tls|ssl|authmechanism|proxy|srv)`)
 )
 
 // Mask returns a copy of values that is fit to be shown.
@@ -68,7 +72,7 @@ func cutPassword(uri string) (before, password, after string, ok bool) {
 
 // Unmask returns the value that was meant when someone sends a value of the
 // key name that may hold masks. A secret goes back only into a URI with the
-// same scheme, user and hosts, so it cannot be steered to another server.
+// same scheme, user, hosts and link options, so it cannot be steered to another server.
 func Unmask(keys []Definition, name, sent, stored string) (string, error) {
 	if !strings.Contains(sent, Masked) {
 		return sent, nil
@@ -78,9 +82,9 @@ func Unmask(keys []Definition, name, sent, stored string) (string, error) {
 		return stored, nil
 	}
 	refused := errors.New("holds the mask " + Masked + ", which stands for a stored secret only while " +
-		"the user and hosts stay the same; send the real secret")
+		"the class, the user, the hosts and the options for TLS and login stay the same; send the real secret")
 	authority := uriAuthority.FindString(sent)
-	if authority == "" || authority != uriAuthority.FindString(shown) {
+	if authority == "" || authority != uriAuthority.FindString(shown) || !slices.Equal(linkOptions(sent), linkOptions(shown)) {
 		return "", refused
 	}
 	if before, password, after, ok := cutPassword(sent); ok && password == Masked {
@@ -98,6 +102,13 @@ func Unmask(keys []Definition, name, sent, stored string) (string, error) {
 		return "", refused
 	}
 	return sent, nil
+}
+
+// linkOptions counts any option with a placeholder, which may stand for one.
+func linkOptions(uri string) []urioptions.Option {
+	return slices.DeleteFunc(urioptions.Of(uri), func(option urioptions.Option) bool {
+		return !linkOption.MatchString(option.Name) && !strings.Contains(option.Name+option.Value, "${")
+	})
 }
 
 // Redact masks the secrets of any URI in free text, such as a log line.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/connect/provider"
 )
 
 // Limits on a configuration, which is stored once more for each of its tasks.
@@ -52,7 +53,8 @@ func (p *Plane) Patch(ctx context.Context, name string, set config.Values, remov
 		if err := p.state.require(name); err != nil {
 			return nil, err
 		}
-		merged := config.MaskClusterSecrets(stored)
+		// A secret that the patch leaves alone is kept on the same terms as a masked one.
+		merged := config.Mask(p.class(name).AllKeys(), stored)
 		maps.Copy(merged, set)
 		for _, key := range remove {
 			delete(merged, key)
@@ -140,6 +142,10 @@ func (p *Plane) review(values, stored config.Values) (config.Review, error) {
 		return config.Review{}, refuse(Invalid, "%s: %v", connect.ClassName.Name(), err)
 	}
 	class := connector.Class()
+	// Another class may send a secret elsewhere, or not know it for one.
+	if was, known := p.options.Connectors.Find(connect.ClassName.Get(stored)); !known || was.Class().Name != class.Name {
+		stored = nil
+	}
 	var masks config.Review
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if config.Redirects(key, values, stored) {
@@ -149,6 +155,9 @@ func (p *Plane) review(values, stored config.Values) (config.Review, error) {
 			masks.Refuse(key, err.Error())
 		} else {
 			values[key] = value
+		}
+		if err := provider.CheckLogin(values[key], values[key]); err != nil {
+			masks.Refuse(key, err.Error())
 		}
 	}
 	review := class.ReviewUnresolved(values)

@@ -21,6 +21,8 @@ const (
 	brokenPollLease = 500 * time.Millisecond
 	// startLease is how long a new API waits for the owners that it read from Kafka.
 	startLease = 4 * time.Second
+	// maxReport keeps a status within what Kafka stores, since one that it refuses would hold up every change.
+	maxReport = 64 << 10
 )
 
 // member is a worker that holds a lease.
@@ -95,9 +97,13 @@ func checkBeat(beat heartbeat.Beat) error {
 			beat.Version, heartbeat.Version)
 	case beat.Worker.ID == "" || len(beat.Worker.ID) > 512 || !slices.Contains(connect.Roles(), beat.Worker.Role):
 		return refuse(Invalid, "a worker needs an id of at most 512 bytes and one of the roles %v", connect.Roles())
+	case len(beat.Worker.Version) > 512 || slices.ContainsFunc(beat.Reports, oversized):
+		return refuse(Invalid, "a worker's version may have 512 bytes, and a task's state and trace %d", maxReport)
 	}
 	return nil
 }
+
+func oversized(report heartbeat.Report) bool { return len(report.State)+len(report.Trace) > maxReport }
 
 func (p *Plane) hear(beat heartbeat.Beat) {
 	p.mu.Lock()

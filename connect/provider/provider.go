@@ -16,6 +16,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/properties"
+	"github.com/lifeboat-dr/lifeboat/internal/urioptions"
 	"github.com/lifeboat-dr/lifeboat/internal/watched"
 )
 
@@ -24,6 +25,8 @@ type Provider func(path, key string) (string, error)
 
 // Set is providers by the names that placeholders use. A nil Set allows nothing.
 type Set map[string]Provider
+
+const notAllowedCode = "config.not_allowed"
 
 var errNotAllowed = errors.New("this process does not allow it")
 
@@ -118,12 +121,25 @@ func (s Set) Resolve(values config.Values) (Resolved, error) {
 			hidden[value] = placeholder
 			return value
 		})
+		if err := CheckLogin(values[name], resolved.Values[name]); err != nil && failure == nil {
+			failure = &fault.Error{Code: notAllowedCode, Msg: "cannot use " + name, Err: err, Remedy: "change the connector's configuration"}
+		}
 	}
 	if failure != nil {
 		return Resolved{}, failure
 	}
 	resolved.hideAll(hidden)
 	return resolved, nil
+}
+
+// CheckLogin lets a URI log in as this machine only if it is written as one
+// placeholder, so that the machine's owner has chosen the hosts.
+func CheckLogin(written, filled string) error {
+	err := urioptions.CheckLogin(filled)
+	if err == nil || config.Placeholder.FindString(written) == strings.TrimSpace(written) {
+		return nil
+	}
+	return fmt.Errorf("%w; keep the whole URI on the worker, and name it with a placeholder such as ${env:MONGO_URI}", err)
 }
 
 func (s Set) lookUp(placeholder string) (string, error) {
@@ -139,7 +155,7 @@ func explain(key, placeholder string, cause error) error {
 		return fmt.Errorf("cannot fill in %s in %s: %w", placeholder, key, cause)
 	}
 	return &fault.Error{
-		Code: "config.not_allowed", Msg: fmt.Sprintf("cannot fill in %s in %s", placeholder, key), Err: cause,
+		Code: notAllowedCode, Msg: fmt.Sprintf("cannot fill in %s in %s", placeholder, key), Err: cause,
 		Remedy: "use the provider env, file or directory, and start the process with --allow-env or --allow-paths to cover it",
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"time"
 
@@ -16,9 +17,11 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
+	"github.com/lifeboat-dr/lifeboat/internal/urioptions"
 )
 
 // The wire versions of server releases.
@@ -46,12 +49,12 @@ type Client struct {
 }
 
 // CheckURI says what is wrong with a connection string. It never quotes the
-// string, and makes no DNS look-up.
+// string, makes no DNS look-up and opens no file, which may be another machine's.
 func CheckURI(uri string) error {
 	if strings.HasPrefix(uri, srvScheme) {
 		return nil
 	}
-	if options.Client().ApplyURI(uri).Validate() != nil {
+	if _, err := connstring.ParseAndValidate(uri); err != nil {
 		return errBadURI
 	}
 	return nil
@@ -59,7 +62,20 @@ func CheckURI(uri string) error {
 
 // The driver's own message can quote part of a password.
 var errBadURI = errors.New("is not a valid MongoDB connection string: write mongodb://[user:password@]host[:port][/?options], " +
-	"percent-encode any of : / ? # [ ] @ % in the user and password, and check that the files it names exist")
+	"percent-encode any of : / ? # [ ] @ % in the user and password, and check the files that it names")
+
+// checkFiles comes before the driver, which would read a device or a pipe without end.
+func checkFiles(uri string) error {
+	for _, option := range urioptions.Of(uri) {
+		if !option.IsFile() {
+			continue
+		}
+		if info, err := os.Stat(option.Value); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > 1<<20 {
+			return errors.New("each file that the URI names must be on this machine, and hold up to 1 MiB of PEM text")
+		}
+	}
+	return nil
+}
 
 // Connect reaches the deployment's primary. The read and write settings that
 // the promises rest on replace any in the URI.
@@ -67,6 +83,9 @@ var errBadURI = errors.New("is not a valid MongoDB connection string: write mong
 // Of several mongos it uses one, because a cursor that is run by commands lives
 // on the router that opened it. Connect again after an error to get another.
 func Connect(ctx context.Context, uri string) (*Client, error) {
+	if err := checkFiles(uri); err != nil {
+		return nil, err
+	}
 	all, err := connect(ctx, clientOptions(uri))
 	if err != nil || !all.Sharded || len(all.Seeds) == 1 {
 		return all, err

@@ -2,13 +2,19 @@ package watched
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/http"
+
+	"github.com/lifeboat-dr/lifeboat/internal/keystore"
 )
 
-// TLSFiles names PEM files. Any may be empty.
-type TLSFiles struct{ Cert, Key, CA string }
+// TLSFiles names PEM files, of which any may be empty. CA may also be a PKCS12
+// or JKS store, and so may Cert and Key if they are one file.
+type TLSFiles struct {
+	Cert, Key, CA string
+	Passwords     keystore.Passwords
+}
 
 // Server follows a server's configuration. A client's certificate is checked if there is one.
 func (f TLSFiles) Server() (*Value[*tls.Config], error) {
@@ -33,20 +39,27 @@ func openTLS[T any](f TLSFiles, finish func(*tls.Config) T) (*Value[T], error) {
 	if (f.Cert == "") != (f.Key == "") {
 		return nil, errors.New("a certificate and its key go together; give both files")
 	}
-	return Open(func(pem [][]byte) (none T, err error) {
+	return Open(func(contents [][]byte) (none T, err error) {
 		config := &tls.Config{MinVersion: tls.VersionTLS12}
 		if f.Cert != "" {
-			pair, err := tls.X509KeyPair(pem[0], pem[1])
+			pair, err := f.identity(contents[0], contents[1])
 			if err != nil {
 				return none, err
 			}
 			config.Certificates = []tls.Certificate{pair}
 		}
 		if f.CA != "" {
-			if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem[2]) {
-				return none, errors.New("the CA file holds no certificate in PEM form")
+			if config.RootCAs, err = keystore.Trust(nil, contents[2], f.Passwords.Trust); err != nil {
+				return none, fmt.Errorf("the CA file: %w", err)
 			}
 		}
 		return finish(config), nil
 	}, f.Cert, f.Key, f.CA)
+}
+
+func (f TLSFiles) identity(cert, key []byte) (tls.Certificate, error) {
+	if f.Cert == f.Key {
+		return keystore.Identity(key, f.Passwords.Store, f.Passwords.Key)
+	}
+	return tls.X509KeyPair(cert, key)
 }

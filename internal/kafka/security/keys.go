@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lifeboat-dr/lifeboat/internal/keystore"
 )
 
 // Key is a client property.
@@ -29,7 +31,7 @@ var (
 	trustText    = Key{Name: "ssl.truststore.certificates", Doc: "The certificates to trust, as PEM. The default is the system's."}
 	chainText    = Key{Name: "ssl.keystore.certificate.chain", Doc: "The client's certificate and its issuers, as PEM."}
 	keyText      = Key{Name: "ssl.keystore.key", Doc: "The client's private key, as PEM.", Secret: true}
-	keyPassword  = Key{Name: "ssl.key.password", Doc: "The password of an encrypted private key.", Secret: true}
+	keyPassword  = Key{Name: keystore.KeyPassword, Doc: "The password of an encrypted private key.", Secret: true}
 	mechanism    = Key{Name: "sasl.mechanism", Doc: "`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512` or `OAUTHBEARER`."}
 	jaas         = Key{Name: "sasl.jaas.config", Doc: "The login module and its options, as for a Java client.", Secret: true}
 	tokenURL     = Key{Name: "sasl.oauthbearer.token.endpoint.url", Doc: "Where to get tokens by the client credentials grant."}
@@ -41,16 +43,16 @@ var (
 // The properties that only a file may hold.
 var (
 	trustFile     = Key{Name: "ssl.truststore.location"}
-	trustPassword = Key{Name: "ssl.truststore.password"}
+	trustPassword = Key{Name: keystore.TrustPassword}
 	keyFile       = Key{Name: "ssl.keystore.location"}
-	storePassword = Key{Name: "ssl.keystore.password"}
+	storePassword = Key{Name: keystore.StorePassword}
 	fileKeys      = []Key{trustFile, trustPassword, keyFile, storePassword}
 )
 
 var (
 	ours = regexp.MustCompile(`^(security|ssl|sasl)\.`)
-	// javaOnly matches what only picks or tunes Java's own classes. A store's type shows in its contents.
-	javaOnly = regexp.MustCompile(`^(ssl\.(protocol|provider|(key|trust)store\.type|(key|trust)manager\.algorithm)|sasl\.login\..*)$`)
+	// javaOnly matches what only picks or tunes Java's own classes, or is for a listener. A store's type shows in its contents.
+	javaOnly = regexp.MustCompile(`^(ssl\.(protocol|provider|client\.auth|(key|trust)store\.type|(key|trust)manager\.algorithm)|sasl\.login\..*)$`)
 )
 
 // settings are one cluster's security properties.

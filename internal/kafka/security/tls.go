@@ -3,10 +3,11 @@ package security
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/lifeboat-dr/lifeboat/internal/keystore"
 )
 
 func (s settings) tlsConfig() (config *tls.Config, err error) {
@@ -58,18 +59,8 @@ func (s settings) trust(pool *x509.CertPool) (*x509.CertPool, error) {
 	if err != nil || from == "" {
 		return pool, err
 	}
-	certificates, err := trustedIn(data, s.get(trustPassword))
-	if err == nil && len(certificates) == 0 {
-		err = errors.New("it holds no certificate")
-	}
-	if err != nil {
+	if pool, err = keystore.Trust(pool, data, s.get(trustPassword)); err != nil {
 		return nil, fmt.Errorf("%s: %w", from, err)
-	}
-	if pool == nil {
-		pool = x509.NewCertPool()
-	}
-	for _, certificate := range certificates {
-		pool.AddCert(certificate)
 	}
 	return pool, nil
 }
@@ -79,7 +70,7 @@ func (s settings) identity() ([]tls.Certificate, error) {
 	if err != nil || from == "" {
 		return nil, err
 	}
-	pair, err := identityIn(data, s.get(storePassword), s.get(keyPassword))
+	pair, err := keystore.Identity(data, s.get(storePassword), s.get(keyPassword))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", from, err)
 	}
@@ -94,7 +85,7 @@ func (s settings) store(file Key, texts ...Key) (data []byte, from string, err e
 		}
 	}
 	switch {
-	case from != "" && !isPEM(data):
+	case from != "" && !keystore.IsPEM(data):
 		return nil, "", fmt.Errorf("%s must be PEM text, with its BEGIN and END lines", from)
 	case s.get(file) == "":
 		return data, from, nil

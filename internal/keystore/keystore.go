@@ -1,4 +1,5 @@
-package security
+// Package keystore reads keys and certificates from PEM, PKCS12 and JKS, which it tells by their contents.
+package keystore
 
 import (
 	"bytes"
@@ -13,7 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 )
@@ -25,18 +26,43 @@ const (
 	mostRounds       = 1_000_000
 )
 
+// The properties by which Kafka's tools take the passwords. Errors name them.
+const (
+	StorePassword = "ssl.keystore.password"
+	KeyPassword   = "ssl.key.password"
+	TrustPassword = "ssl.truststore.password"
+)
+
+// Passwords open a keystore, the key in it, and a truststore. Any may be empty.
+type Passwords struct{ Store, Key, Trust string }
+
 // pemBlock does not need line breaks, which a properties file takes out of a value.
 var pemBlock = regexp.MustCompile(`-----BEGIN ([A-Z ]+)-----([A-Za-z0-9+/=\s]*)-----END`)
 
-func isPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
+// IsPEM reports whether data has the start of a PEM block.
+func IsPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
+
 func isJKS(data []byte) bool { return bytes.HasPrefix(data, []byte{0xfe, 0xed, 0xfe, 0xed}) }
+
+// Trust adds a truststore's certificates to pool, or to a new one if that is nil.
+func Trust(pool *x509.CertPool, data []byte, password string) (*x509.CertPool, error) {
+	certificates, err := trustedIn(data, password)
+	if err != nil || len(certificates) == 0 {
+		return nil, cmp.Or(err, errors.New("it holds no certificate"))
+	}
+	pool = cmp.Or(pool, x509.NewCertPool())
+	for _, certificate := range certificates {
+		pool.AddCert(certificate)
+	}
+	return pool, nil
+}
 
 func trustedIn(data []byte, password string) (certificates []*x509.Certificate, err error) {
 	var blocks []*pem.Block
 	switch {
 	case isJKS(data):
 		blocks, err = jksTrusted(data, password)
-	case isPEM(data):
+	case IsPEM(data):
 		blocks, err = pemBlocks(data)
 	default:
 		if certificates, err = pkcs12.DecodeTrustStore(data, password); err == nil {
@@ -46,7 +72,7 @@ func trustedIn(data []byte, password string) (certificates []*x509.Certificate, 
 		if _, leaf, issuers, notKeystore := pkcs12.DecodeChain(data, password); notKeystore == nil {
 			return append(issuers, leaf), nil
 		}
-		return nil, unopened(trustPassword, err)
+		return nil, unopened(TrustPassword, err)
 	}
 	for _, block := range blocks {
 		if block.Type == certificateBlock {
@@ -57,12 +83,13 @@ func trustedIn(data []byte, password string) (certificates []*x509.Certificate, 
 	return certificates, err
 }
 
-func identityIn(data []byte, password, passwordOfKey string) (pair tls.Certificate, err error) {
+// Identity gives a keystore's private key and its chain.
+func Identity(data []byte, password, passwordOfKey string) (pair tls.Certificate, err error) {
 	var blocks []*pem.Block
 	switch {
 	case isJKS(data):
 		blocks, err = jksIdentity(data, password, cmp.Or(passwordOfKey, password))
-	case isPEM(data):
+	case IsPEM(data):
 		blocks, err = pemBlocks(data)
 	default:
 		blocks, err = pkcs12Identity(data, password)
@@ -91,8 +118,8 @@ func identityIn(data []byte, password, passwordOfKey string) (pair tls.Certifica
 	return pair, nil
 }
 
-func unopened(password Key, cause error) error {
-	return fmt.Errorf("it is not a PEM, PKCS12 or JKS store, or %s is wrong: %w", password.Name, cause)
+func unopened(password string, cause error) error {
+	return fmt.Errorf("it is not a PEM, PKCS12 or JKS store, or %s is wrong: %w", password, cause)
 }
 
 func pemBlocks(data []byte) (blocks []*pem.Block, err error) {
@@ -107,7 +134,7 @@ func pemBlocks(data []byte) (blocks []*pem.Block, err error) {
 }
 
 func decrypt(block *pem.Block, password string) (plain *pem.Block, err error) {
-	wrong := fmt.Errorf("the key is encrypted, and %s does not open it", keyPassword.Name)
+	wrong := fmt.Errorf("the key is encrypted, and %s does not open it", KeyPassword)
 	// The library panics on a ciphertext or an IV of the wrong length.
 	defer func() {
 		if recover() != nil {
@@ -146,7 +173,7 @@ func affordable(der []byte) bool {
 func pkcs12Identity(data []byte, password string) ([]*pem.Block, error) {
 	key, leaf, issuers, err := pkcs12.DecodeChain(data, password)
 	if err != nil {
-		return nil, unopened(storePassword, err)
+		return nil, unopened(StorePassword, err)
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	blocks := []*pem.Block{{Type: keyBlock, Bytes: der}, {Type: certificateBlock, Bytes: leaf.Raw}}
@@ -157,10 +184,10 @@ func pkcs12Identity(data []byte, password string) ([]*pem.Block, error) {
 }
 
 func jksTrusted(data []byte, password string) (blocks []*pem.Block, err error) {
-	store := keystore.New()
+	store := jks.New()
 	// The password only proves that the store is intact, and Java lets it be left out.
 	if err := store.Load(bytes.NewReader(data), []byte(password)); err != nil && password != "" {
-		return nil, unopened(trustPassword, err)
+		return nil, unopened(TrustPassword, err)
 	}
 	for _, alias := range store.Aliases() {
 		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
@@ -172,9 +199,9 @@ func jksTrusted(data []byte, password string) (blocks []*pem.Block, err error) {
 
 // jksIdentity takes the first private key, by alias.
 func jksIdentity(data []byte, password, passwordOfKey string) (blocks []*pem.Block, err error) {
-	store := keystore.New(keystore.WithOrderedAliases())
+	store := jks.New(jks.WithOrderedAliases())
 	if err := store.Load(bytes.NewReader(data), []byte(password)); err != nil {
-		return nil, unopened(storePassword, err)
+		return nil, unopened(StorePassword, err)
 	}
 	for _, alias := range store.Aliases() {
 		if !store.IsPrivateKeyEntry(alias) {
@@ -182,7 +209,7 @@ func jksIdentity(data []byte, password, passwordOfKey string) (blocks []*pem.Blo
 		}
 		entry, err := store.GetPrivateKeyEntry(alias, []byte(passwordOfKey))
 		if err != nil {
-			return nil, fmt.Errorf("%s does not open the private key: %w", keyPassword.Name, err)
+			return nil, fmt.Errorf("%s does not open the private key: %w", KeyPassword, err)
 		}
 		for _, certificate := range entry.CertificateChain {
 			blocks = append(blocks, &pem.Block{Type: certificateBlock, Bytes: certificate.Content})
