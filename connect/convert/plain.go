@@ -103,6 +103,7 @@ func (n notation) append(out []byte, value any, depth int) ([]byte, error) {
 		if n.header && depth > 0 {
 			return append(out, `"`+quotes.Replace(v)+`"`...), nil
 		}
+		return append(out, v...), nil
 	case []byte:
 		if n.header {
 			return n.append(out, base64.StdEncoding.EncodeToString(v), depth)

@@ -116,6 +116,10 @@ func appendString(out []byte, text string) []byte {
 	const special, short = "\"\\\b\t\n\f\r", `"\btnfr`
 	out = append(out, '"')
 	for _, r := range text {
+		if r >= ' ' && r < utf8.RuneSelf && r != '"' && r != '\\' {
+			out = append(out, byte(r))
+			continue
+		}
 		switch i := strings.IndexRune(special, r); {
 		case i >= 0:
 			out = append(out, '\\', short[i])

@@ -3,6 +3,7 @@ package data
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,26 +17,31 @@ const (
 )
 
 // FormatFloat prints a float of that many bits in Java's notation.
-func FormatFloat(f float64, bits int) string {
-	if math.IsInf(f, 0) {
-		return strings.TrimPrefix(strconv.FormatFloat(f, 'f', -1, bits), "+") + "inity"
+func FormatFloat(f float64, bits int) string { return string(AppendFloat(nil, f, bits)) }
+
+// AppendFloat is FormatFloat without an allocation.
+func AppendFloat(out []byte, f float64, bits int) []byte {
+	start := len(out)
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return append(out, "NaN"...)
+	case math.IsInf(f, 1):
+		return append(out, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(out, "-Infinity"...)
+	case size == 0 || size >= 1e-3 && size < 1e7:
+		if out = strconv.AppendFloat(out, f, 'f', -1, bits); !slices.Contains(out[start:], '.') {
+			out = append(out, ".0"...)
+		}
+		return out
 	}
-	if math.IsNaN(f) {
-		return "NaN"
+	// Java writes two digits at least, and the nearest two: 4.9E-324 for 5E-324.
+	if out = strconv.AppendFloat(out, f, 'E', -1, bits); !slices.Contains(out[start:], '.') {
+		out = strconv.AppendFloat(out[:start], f, 'E', 1, bits)
 	}
-	format := byte('E')
-	if size := math.Abs(f); size == 0 || size >= 1e-3 && size < 1e7 {
-		format = 'f'
-	}
-	text, exponent, scientific := strings.Cut(strconv.FormatFloat(f, format, -1, bits), "E")
-	if !strings.Contains(text, ".") {
-		text += ".0"
-	}
-	if scientific {
-		power, _ := strconv.Atoi(exponent)
-		text += "E" + strconv.Itoa(power)
-	}
-	return text
+	exponent := start + slices.Index(out[start:], 'E') + 1
+	power, _ := strconv.ParseInt(string(out[exponent:]), 10, 16)
+	return strconv.AppendInt(out[:exponent], power, 10)
 }
 
 // FormatTime prints a time of day, a date or a timestamp, whichever the instant looks like.

@@ -26,11 +26,14 @@ type Batch struct {
 	Records []data.Record
 	// Offsets are where to resume after the records.
 	Offsets []connect.Offset
+	// Skipped counts what the task itself was told to tolerate.
+	Skipped int64
 }
 
 // Offsets gives a source's committed offsets. It is for use in Open and Poll.
 type Offsets interface {
 	Offset(partition, into any) (found bool, err error)
+	Offsets() []connect.StoredOffset
 }
 
 // Source is a connector that writes each of its task's records to Kafka exactly once.
@@ -114,6 +117,7 @@ type sourceRun struct {
 }
 
 func (r *sourceRun) commit(ctx context.Context, batch Batch) error {
+	r.progress.Skipped += batch.Skipped
 	byPartition := map[kafka.Partition][]kafka.Record{}
 	for _, record := range batch.Records {
 		if err := r.add(ctx, byPartition, record); err != nil {

@@ -82,17 +82,17 @@ func checkFiles(uri string) error {
 //
 // Of several mongos it uses one, because a cursor that is run by commands lives
 // on the router that opened it. Connect again after an error to get another.
-func Connect(ctx context.Context, uri string) (*Client, error) {
+func Connect(ctx context.Context, uri string, adjust ...func(*options.ClientOptions)) (*Client, error) {
 	if err := checkFiles(uri); err != nil {
 		return nil, err
 	}
-	all, err := connect(ctx, clientOptions(uri))
+	all, err := connect(ctx, clientOptions(uri, adjust))
 	if err != nil || !all.Sharded || len(all.Seeds) == 1 {
 		return all, err
 	}
 	all.Close()
 	for _, i := range rand.Perm(len(all.Seeds)) {
-		opts := clientOptions(uri).SetHosts(all.Seeds[i : i+1])
+		opts := clientOptions(uri, adjust).SetHosts(all.Seeds[i : i+1])
 		if strings.HasPrefix(uri, srvScheme) {
 			opts.SetSRVMaxHosts(1)
 		}
@@ -105,7 +105,7 @@ func Connect(ctx context.Context, uri string) (*Client, error) {
 	return nil, err
 }
 
-func clientOptions(uri string) *options.ClientOptions {
+func clientOptions(uri string, adjust []func(*options.ClientOptions)) *options.ClientOptions {
 	opts := options.Client().
 		SetAppName("lifeboat").
 		SetConnectTimeout(5 * time.Second).
@@ -116,6 +116,9 @@ func clientOptions(uri string) *options.ClientOptions {
 		SetReadConcern(readconcern.Local()).
 		SetWriteConcern(writeconcern.Majority())
 	opts.Timeout = nil
+	for _, change := range adjust {
+		change(opts)
+	}
 	return opts
 }
 

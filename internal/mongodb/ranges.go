@@ -49,6 +49,8 @@ type Scan struct {
 	KeysOnly bool
 	// Stages, if set, are a pipeline that chooses the documents, in place of the fields above.
 	Stages bson.A
+	// AllowDiskUse, if set, says whether the stages may use temporary files.
+	AllowDiskUse *bool
 	// Limit, if set, is the most documents to read.
 	Limit int
 	// At is the snapshot to read. Zero reads what a majority holds now.
@@ -89,6 +91,9 @@ func (c *Client) Scan(ctx context.Context, scan Scan) (*mongo.Cursor, error) {
 			{Key: "aggregate", Value: scan.Namespace.Collection()}, {Key: "pipeline", Value: scan.Stages},
 			{Key: "cursor", Value: bson.D{}}, {Key: "readConcern", Value: concern},
 		}
+	}
+	if scan.AllowDiskUse != nil {
+		command = append(command, bson.E{Key: "allowDiskUse", Value: *scan.AllowDiskUse})
 	}
 	if !scan.UUID.IsZero() {
 		command = append(command, bson.E{Key: "collectionUUID", Value: scan.UUID})

@@ -68,6 +68,9 @@ func ID(document bson.Raw) bson.RawValue {
 	return bson.RawValue{}
 }
 
+// Text gives the bytes of a string or a symbol, without a copy.
+func Text(value bson.RawValue) []byte { return value.Value[4 : len(value.Value)-1] }
+
 // Key gives the document {_id: id}.
 func Key(id bson.RawValue) bson.Raw {
 	return bsoncore.BuildDocument(nil, AppendField(nil, "_id", id))
