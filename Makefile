@@ -7,7 +7,7 @@ CONDA         = $(shell command -v micromamba || command -v mamba || command -v 
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build up down demo test test-large test-matrix soak lint bench have-go
+.PHONY: build up down demo test test-large test-matrix test-outage soak lint bench have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -41,6 +41,10 @@ test-matrix: have-go
 	@failed=; for release in $(MONGODB); do \
 		echo "MongoDB $$release"; $(MATRIX) -skip Across -args -mongodb $$release || failed=1; \
 	done; $(MATRIX) -run Across && test -z "$$failed"
+
+# Compares the answers of Kafka Connect and lifeboat while Kafka is away.
+test-outage: have-go
+	go test -count=1 -tags outage -run WithoutKafka ./test/compat
 
 lint: have-go $(LINT)
 	go vet $(PKG)

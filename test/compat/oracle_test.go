@@ -151,10 +151,9 @@ func startBoth(t *testing.T, properties map[string]string) (java, ours side) {
 	return java, side{url, strings.NewReplacer("SOURCE", "LineSource", "SINK", "LineSink", "TOPIC", "boats", "PARTITION", "file")}
 }
 
-func play(t *testing.T, properties map[string]string, script []step) {
+func play(t *testing.T, javaSide, ourSide side, script []step) {
 	page, err := os.ReadFile(filepath.Join(root, "docs", "compatibility.md"))
 	require.NoError(t, err)
-	javaSide, ourSide := startBoth(t, properties)
 	for _, st := range script {
 		java, ours := javaSide.call(t, st), ourSide.call(t, st)
 		said := fmt.Sprintf("%s %s\nKafka Connect: %.300s\nlifeboat: %.300s", st.line, st.body, java.body, ours.body)
@@ -176,11 +175,13 @@ func play(t *testing.T, properties map[string]string, script []step) {
 }
 
 func TestSameAnswers(t *testing.T) {
-	play(t, map[string]string{}, slices.Concat(siteSteps, pluginSteps, mistakeSteps, missingSteps(), sourceSteps, sinkSteps, loggerSteps))
+	java, ours := startBoth(t, map[string]string{})
+	play(t, java, ours, slices.Concat(siteSteps, pluginSteps, mistakeSteps, missingSteps(), sourceSteps, sinkSteps, loggerSteps))
 }
 
 func TestTrackingOff(t *testing.T) {
-	play(t, map[string]string{"topic.tracking.enable": "false"}, []step{
+	java, ours := startBoth(t, map[string]string{"topic.tracking.enable": "false"})
+	play(t, java, ours, []step{
 		{line: "GET /connectors/c/topics", status: 403},
 		{line: "PUT /connectors/c/topics/reset", status: 403},
 	})

@@ -162,6 +162,9 @@ var sinkSteps = []step{
 	await("/TOPIC/offsets", `"kafka_offset":1`),
 	sinkOffset(`,"kafka_partition":0`, `null`, 200),
 	await("/TOPIC/offsets", `{"offsets":[]}`),
+	{line: "PUT /connectors/twin/config", body: `{"consumer.override.group.id":"connect-TOPIC",` + sink + `}`, status: 201},
+	await("/TOPIC/offsets", `"kafka_offset"`),
+	{line: "DELETE /connectors/TOPIC/offsets", status: 500, differs: "shared-group", ours: 200},
 }
 
 var loggerSteps = []step{
