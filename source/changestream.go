@@ -31,6 +31,9 @@ func (s *changeStream) open(ctx context.Context, from changes.Position) (err err
 	if match := s.filter.EventMatch(); match != nil {
 		watch.Stages = bson.A{bson.D{{Key: "$match", Value: match}}}
 	}
+	if s.route == (route{rawDiffs: true, systemEvents: true}) {
+		watch.CatchUp = s.filter.Has
+	}
 	s.Stream, err = changes.Open(ctx, s.client, watch, from)
 	return err
 }

@@ -42,19 +42,19 @@ func checkResumable(ctx context.Context, client *mongodb.Client, position schema
 }
 
 func checkOplog(ctx context.Context, client *mongodb.Client, position schemas.Position) error {
-	// Only a token's time is sure to be an entry's.
-	entryTime := changes.TokenTime(position.Token)
-	at := cmp.Or(entryTime, position.Time)
-	entry, err := client.OplogFrom(ctx, at)
-	if entry == at || err != nil {
+	// Only a token's time and an event's are sure to be an entry's.
+	tokenTime := changes.TokenTime(position.Token)
+	needed, written := cmp.Or(tokenTime, position.Time), cmp.Or(tokenTime, position.LastEvent)
+	entry, err := client.OplogFrom(ctx, written)
+	if err != nil {
 		return err
 	}
 	oldest, err := client.OplogFrom(ctx, 0)
 	switch {
-	case err == nil && oldest > at:
-		return historyLost(fmt.Errorf("the stream stopped at %s and the oplog starts at %s", at.Wall().Format(time.RFC3339), oldest.Wall().Format(time.RFC3339)))
-	case err == nil && entryTime != 0:
-		return restored(fmt.Errorf("its oplog has no entry at cluster time %s", at))
+	case err == nil && oldest > needed:
+		return historyLost(fmt.Errorf("the stream stopped at %s and the oplog starts at %s", needed.Wall().Format(time.RFC3339), oldest.Wall().Format(time.RFC3339)))
+	case err == nil && oldest <= written && entry != written:
+		return restored(fmt.Errorf("its oplog has no entry at cluster time %s", written))
 	}
 	return err
 }

@@ -41,7 +41,12 @@ type Watch struct {
 	// BatchSize and LongestWait, if set, bound one fetch.
 	BatchSize   int
 	LongestWait time.Duration
+	// CatchUp, if set, lets Fetch take a backlog's writes to the namespaces that it chooses from the oplog.
+	// Those events have no tokens, and ignore Options and Stages. Those of a time that was whole may come again.
+	CatchUp func(mongodb.Namespace) bool
 }
+
+func (w *Watch) batchSize() int { return cmp.Or(w.BatchSize, EventsPerFetch) }
 
 // Position is where a stream opens: after a token, or else at a time.
 type Position struct {
@@ -55,7 +60,7 @@ type Position struct {
 // Batch is one reply of the change stream.
 type Batch struct {
 	Events bson.Raw
-	// Token resumes after the batch.
+	// Token resumes after the batch. One that is part of catching up has none.
 	Token string
 	// Whole is a cluster time up to which no event is still to come.
 	Whole mongodb.Time
@@ -80,6 +85,8 @@ type Stream struct {
 	cursor  int64
 	from    Position
 	trim    bool
+	// caughtUp is where the oplog was last left.
+	caughtUp mongodb.Time
 }
 
 // Open opens a cursor, and reads no event.
@@ -154,12 +161,23 @@ func (s *Stream) Fetch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		select {
-		case s.Batches <- batch:
-		case <-ctx.Done():
-			return ctx.Err()
+		behind := s.shorten(&batch)
+		if err = s.send(ctx, batch); err == nil && behind {
+			err = s.catchUp(ctx, batch.Whole)
+		}
+		if err != nil {
+			return err
 		}
 		wait = s.waitAfter(&batch)
+	}
+}
+
+func (s *Stream) send(ctx context.Context, batch Batch) error {
+	select {
+	case s.Batches <- batch:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -180,7 +198,7 @@ func (s *Stream) waitAfter(batch *Batch) time.Duration {
 func (s *Stream) Next(ctx context.Context, wait time.Duration) (Batch, error) {
 	reply, err := s.run(ctx, bson.D{
 		{Key: "getMore", Value: s.cursor}, {Key: "collection", Value: s.collection()},
-		{Key: "batchSize", Value: cmp.Or(s.watch.BatchSize, EventsPerFetch)},
+		{Key: "batchSize", Value: s.watch.batchSize()},
 		{Key: "maxTimeMS", Value: min(wait, cmp.Or(s.watch.LongestWait, wait)).Milliseconds()},
 	})
 	if err != nil {
@@ -214,7 +232,15 @@ func (s *Stream) database() string { return cmp.Or(s.watch.Namespace.Database(),
 func (s *Stream) collection() string { return cmp.Or(s.watch.Namespace.Collection(), "$cmd.aggregate") }
 
 func (s *Stream) run(ctx context.Context, command bson.D) (bson.Raw, error) {
-	return s.client.Run(mongo.NewSessionContext(ctx, s.session), s.database(), command)
+	return s.runIn(ctx, s.database(), command)
+}
+
+func (s *Stream) runIn(ctx context.Context, database string, command bson.D) (bson.Raw, error) {
+	return s.client.Run(mongo.NewSessionContext(ctx, s.session), database, command)
+}
+
+func (s *Stream) kill(ctx context.Context, cursor int64) (bson.Raw, error) {
+	return s.run(ctx, bson.D{{Key: "killCursors", Value: s.collection()}, {Key: "cursors", Value: bson.A{cursor}}})
 }
 
 // Close ends the cursor. Fetch must have returned.
@@ -222,6 +248,6 @@ func (s *Stream) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	// The server drops a cursor that is left behind after ten minutes.
-	_, _ = s.run(ctx, bson.D{{Key: "killCursors", Value: s.collection()}, {Key: "cursors", Value: bson.A{s.cursor}}})
+	_, _ = s.kill(ctx, s.cursor)
 	s.session.EndSession(ctx)
 }
