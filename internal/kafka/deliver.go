@@ -139,7 +139,7 @@ func (p *Producer) request(load []*parcel) *sarama.ProduceRequest {
 		Version: 8, TransactionalID: &p.transactionalID, RequiredAcks: sarama.WaitForAll, Timeout: int32(brokerTimeout.Milliseconds()),
 	}
 	for _, parcel := range load {
-		request.AddBatch(parcel.Topic, parcel.Index, parcel.batch)
+		request.AddBatch(parcel.Topic, parcel.Index, parcel.encoded())
 	}
 	return request
 }

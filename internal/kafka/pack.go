@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/binary"
 	"math"
 	"time"
 
@@ -24,7 +23,9 @@ const (
 type parcel struct {
 	Partition
 	batch *sarama.RecordBatch
-	size  int
+	// records are those that batch has yet to be filled with.
+	records []Record
+	size    int
 	// delivered and err are the broker's last answer.
 	delivered bool
 	err       error
@@ -35,7 +36,6 @@ type parcel struct {
 // pack cuts batches to sizes that their topics take, and numbers them.
 func (p *Producer) pack(ctx context.Context, batches []Batch) ([]*parcel, error) {
 	parcels := make([]*parcel, 0, len(batches))
-	now := time.Now()
 	for _, batch := range batches {
 		for records := batch.Records; len(records) > 0; {
 			limit, err := p.limit(ctx, batch.Topic)
@@ -43,12 +43,12 @@ func (p *Producer) pack(ctx context.Context, batches []Batch) ([]*parcel, error)
 				return nil, err
 			}
 			count, size := fit(records, min(batchBytes, limit*3/4))
-			wire := newRecordBatch(records[:count], now)
-			wire.Codec = codecFor(size, limit)
-			wire.ProducerID, wire.ProducerEpoch = p.id, p.epoch
-			wire.FirstSequence = p.sequences[batch.Partition]
+			wire := &sarama.RecordBatch{
+				Version: 2, IsTransactional: true, PartitionLeaderEpoch: -1, Codec: codecFor(size, limit),
+				ProducerID: p.id, ProducerEpoch: p.epoch, FirstSequence: p.sequences[batch.Partition],
+			}
 			p.sequences[batch.Partition] = nextSequence(wire.FirstSequence, count)
-			parcels = append(parcels, &parcel{Partition: batch.Partition, batch: wire, size: size})
+			parcels = append(parcels, &parcel{Partition: batch.Partition, batch: wire, records: records[:count], size: size})
 			records = records[count:]
 		}
 	}
@@ -86,21 +86,7 @@ func fit(records []Record, room int) (count, size int) {
 }
 
 // wireSize is the size of a record that is first in its batch.
-func wireSize(r *Record) int {
-	const attributesAndDeltas = 3
-	size := attributesAndDeltas + prefixed(len(r.Key)) + prefixed(len(r.Value)) + varintSize(len(r.Headers))
-	for _, h := range r.Headers {
-		size += prefixed(len(h.Key)) + prefixed(len(h.Value))
-	}
-	return prefixed(size)
-}
-
-func prefixed(length int) int { return varintSize(length) + length }
-
-func varintSize(n int) int {
-	var buf [binary.MaxVarintLen64]byte
-	return binary.PutVarint(buf[:], int64(n))
-}
+func wireSize(r *Record) int { return prefixed(recordLength(r, 0, 0)) }
 
 // codecFor picks the cheapest compression that gets a batch under its topic's
 // limit. Only a batch of one large record comes near it.
@@ -116,38 +102,13 @@ func codecFor(size, limit int) sarama.CompressionCodec {
 	}
 }
 
-// newRecordBatch points a transactional batch at the records' bytes.
-func newRecordBatch(records []Record, now time.Time) *sarama.RecordBatch {
-	millis := func(r *Record) int64 {
-		if r.Time.IsZero() {
-			return now.UnixMilli()
-		}
-		return r.Time.UnixMilli()
+// encoded compresses the records when they are first sent, while the broker stores the parcel before.
+func (p *parcel) encoded() *sarama.RecordBatch {
+	if p.records != nil {
+		encoder := batchEncoders.Get().(*batchEncoder)
+		defer batchEncoders.Put(encoder)
+		encoder.fill(p.batch, p.records, time.Now())
+		p.records = nil
 	}
-	first := millis(&records[0])
-	latest := first
-	wire := make([]sarama.Record, len(records))
-	pointers := make([]*sarama.Record, len(records))
-	for i := range records {
-		r, w := &records[i], &wire[i]
-		at := millis(r)
-		latest = max(latest, at)
-		w.Key, w.Value, w.OffsetDelta = r.Key, r.Value, int64(i)
-		w.TimestampDelta = time.Duration(at-first) * time.Millisecond
-		if len(r.Headers) > 0 {
-			w.Headers = make([]*sarama.RecordHeader, len(r.Headers))
-			for j := range r.Headers {
-				w.Headers[j] = (*sarama.RecordHeader)(&r.Headers[j])
-			}
-		}
-		pointers[i] = w
-	}
-	return &sarama.RecordBatch{
-		Version: 2, IsTransactional: true, PartitionLeaderEpoch: -1, CompressionLevel: bestZstd,
-		FirstTimestamp: time.UnixMilli(first), MaxTimestamp: time.UnixMilli(latest),
-		LastOffsetDelta: int32(len(records) - 1), Records: pointers,
-	}
+	return p.batch
 }
-
-// bestZstd is zstd's strongest level. The other codecs in use have no levels.
-const bestZstd = 19
