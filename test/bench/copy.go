@@ -43,6 +43,9 @@ func (r *round) firstCopy(ctx context.Context) error {
 
 // copyDirectly copies each collection at once, in raw batches from server to server, and gives its steady rate.
 func (r *round) copyDirectly(ctx context.Context) (float64, error) {
+	if err := r.on.flush(ctx); err != nil {
+		return 0, err
+	}
 	to, start := r.on.DR.Client.Database(r.prod.Name()+"_direct"), time.Now()
 	copies, copying := errgroup.WithContext(ctx)
 	for _, name := range workload.ShopCollections {

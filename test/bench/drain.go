@@ -16,7 +16,7 @@ const (
 	stallLimit = 2 * time.Minute
 	// DR is quiet when its oplog grows by less than quietBytes in quietFor. Idle checkpoints stay under that.
 	quietBytes = 16 << 10
-	quietFor   = time.Second
+	quietFor   = 1500 * time.Millisecond
 )
 
 // sample says what share of a backlog had reached DR, how long after its release.
@@ -51,6 +51,9 @@ func (t *turn) recordDrain(title string, events int, got drained) {
 
 // drain releases a backlog, waits until DR equals PROD, and pauses the source.
 func (t *turn) drain(ctx context.Context, release func(context.Context) error) (got drained, err error) {
+	if err := t.on.flush(ctx); err != nil {
+		return got, err
+	}
 	meter, err := startMeter(ctx, t.contender.processes, t.on.Processes)
 	if err != nil {
 		return got, err
@@ -70,7 +73,7 @@ func (t *turn) drain(ctx context.Context, release func(context.Context) error) (
 		}
 		err = t.compare(ctx)
 		if _, unequal = errors.AsType[*compare.DifferenceError](err); unequal {
-			progress("%s: DR is quiet, but %v", t.label(), err)
+			progress("%s: DR is quiet, and not yet equal", t.label())
 		}
 	}
 	if err == nil {

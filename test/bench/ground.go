@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"github.com/lifeboat-dr/lifeboat/test/proxy"
 	"github.com/lifeboat-dr/lifeboat/test/servers"
 	"github.com/lifeboat-dr/lifeboat/test/stack"
@@ -59,6 +61,12 @@ func broker() servers.KafkaOptions {
 	return servers.KafkaOptions{FullSpeed: true, Properties: map[string]string{
 		"listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,FAR:PLAINTEXT,SASL_SSL:SASL_SSL",
 	}}
+}
+
+// flush has MongoDB write out what came before a measure, which it would otherwise do during it.
+func (g *ground) flush(ctx context.Context) error {
+	fsync := bson.M{"fsync": 1}
+	return errors.Join(g.Prod.Client.Database("admin").RunCommand(ctx, fsync).Err(), g.DR.Client.Database("admin").RunCommand(ctx, fsync).Err())
 }
 
 func (g *ground) stop() {

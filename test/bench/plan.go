@@ -39,7 +39,7 @@ func parsePlan() (plan, error) {
 	flag.BoolVar(&p.sharded, "sharded", false, "make PROD a cluster of two shards")
 	flag.BoolVar(&p.secure, "secure", false, "demand TLS and a password at every server")
 	flag.IntVar(&p.rounds, "rounds", 3, "rounds to take the median of")
-	flag.IntVar(&p.events, "events", 300_000, "events in each backlog of the measures, and documents in the first copy")
+	flag.IntVar(&p.events, "events", 150_000, "events in each backlog of the measures, and documents in the first copy")
 	flag.IntVar(&p.warm, "warm", 50_000, "the same for the warm-up round, which is not counted")
 	flag.DurationVar(&p.lagFor, "lag-for", 8*time.Second, "how long to measure lag")
 	flag.DurationVar(&p.idleFor, "idle-for", 10*time.Second, "how long to measure an idle pipeline")

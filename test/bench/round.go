@@ -74,6 +74,9 @@ func (r *round) running(do func(*turn, context.Context) error) func(context.Cont
 			if err := t.catchUp(ctx); err != nil {
 				return err
 			}
+			if err := t.on.flush(ctx); err != nil {
+				return err
+			}
 			if err := do(t, ctx); err != nil {
 				return err
 			}

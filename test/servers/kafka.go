@@ -65,7 +65,7 @@ func StartKafka(ctx context.Context, dir string, options KafkaOptions) (*Kafka, 
 	}
 	flags := install.quickFlags
 	if options.FullSpeed {
-		flags = []string{"-Xms1g", "-Xmx1g", "-XX:+UseG1GC"}
+		flags = []string{"-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:+AlwaysPreTouch"}
 	}
 	return install.start(ctx, dir, options, flags)
 }
