@@ -22,6 +22,8 @@ const (
 	contextPrefix = ":."
 )
 
+const codeBadRecord = "registry.bad_record"
+
 // The kinds of record in the topic.
 const (
 	kindSchema        = "SCHEMA"
@@ -103,8 +105,8 @@ func decodeChange(topic string, record kafka.Record) (c change, err error) {
 	unreadable := err != nil || c.value == nil || (c.key.Kind == kindSchema && c.value.Schema == nil)
 	if unreadable && slices.Contains(kinds, c.key.Kind) {
 		return c, &fault.Error{
-			Code: "registry.bad_record", Msg: where + " cannot be read", Err: err,
-			Remedy: "write a tombstone with the key " + string(record.Key) + " and let the topic be compacted",
+			Code: codeBadRecord, Msg: where + " cannot be read", Err: err,
+			Remedy: "write a valid value or a tombstone for the key " + string(record.Key),
 		}
 	}
 	return c, nil

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
@@ -51,6 +52,11 @@ func (r *replica) sync(ctx context.Context) error {
 	if err = table.Sync(ctx); fault.Is(err) {
 		_, err = r.open(ctx, table)
 	}
+	r.view(func(current *state) {
+		for _, damage := range current.unreadable {
+			err = damage
+		}
+	})
 	return err
 }
 
@@ -75,9 +81,15 @@ func (r *replica) open(ctx context.Context, stopped *kafka.Table) (*kafka.Table,
 	fresh := newState()
 	table, err := r.cluster.OpenTable(ctx, r.topic, func(record kafka.Record) error {
 		c, err := decodeChange(r.topic, record)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		// A later record of the key mends a damaged one, long before compaction would.
+		if damage, ok := errors.AsType[*fault.Error](err); ok && damage.Code == codeBadRecord {
+			fresh.unreadable[c.key] = damage
+			return nil
+		}
 		if err == nil {
-			r.mu.Lock()
-			defer r.mu.Unlock()
+			delete(fresh.unreadable, c.key)
 			fresh.apply(c)
 		}
 		return err

@@ -108,3 +108,9 @@ func TestUnreadableRecordIsNotSkipped(t *testing.T) {
 	_, err := OpenServer(t.Context(), cluster, topic)
 	require.ErrorContains(t, requireFault(t, err, "registry.bad_record"), "offset 0")
 }
+
+func TestALaterRecordMendsAnUnreadableOne(t *testing.T) {
+	topic, key := newTopic(), `{"keytype":"MODE","magic":0}`
+	write(t, topic, [2]string{key, `{"mode":`}, [2]string{key, `{"mode":"READONLY"}`})
+	openSite(t, topic).shows("/mode", `{"mode":"READONLY"}`)
+}

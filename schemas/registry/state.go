@@ -34,14 +34,17 @@ type state struct {
 	ids      map[int][]sr.SubjectVersion
 	settings map[recordKey]string
 	nextID   int
+	// unreadable has the keys whose latest record is damaged.
+	unreadable map[recordKey]error
 }
 
 func newState() *state {
 	return &state{
-		subjects: map[string][]version{},
-		ids:      map[int][]sr.SubjectVersion{},
-		settings: map[recordKey]string{},
-		nextID:   1,
+		subjects:   map[string][]version{},
+		ids:        map[int][]sr.SubjectVersion{},
+		settings:   map[recordKey]string{},
+		unreadable: map[recordKey]error{},
+		nextID:     1,
 	}
 }
 
