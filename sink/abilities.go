@@ -17,6 +17,8 @@ type abilities struct {
 	// guards: a command can name its collection's UUID.
 	guards  bool
 	sharded bool
+	// pen, which only a replica set has, fences the writes that cannot join a transaction.
+	pen *mongodb.Pen
 }
 
 // probe tries each option in an update that matches nothing.

@@ -76,6 +76,9 @@ func (r *runner) newApplier(ctx context.Context, seen Checkpoint) (*applier, err
 	if a.store, err = claim(ctx, client, seen, task.Generation); err != nil {
 		return nil, err
 	}
+	if !client.Sharded {
+		a.planner.pen = a.pen
+	}
 	a.builds = newBuilds(ctx, client)
 	if err := a.resume(ctx); err != nil {
 		a.close()

@@ -25,6 +25,8 @@ type Checkpoint struct {
 	Revision   bson.ObjectID `bson:"revision" json:"-"`
 	// Session is the owner's, which the next owner ends to free its locks.
 	Session bson.Raw `bson:"session,omitempty" json:"-"`
+	// Pen is the owner's for writes outside a transaction, which the next owner revokes.
+	Pen mongodb.UUID `bson:"pen" json:"-"`
 
 	Cursor `bson:",inline"`
 	// Time is the cluster time of PROD that DR has reached.

@@ -87,7 +87,7 @@ func (c *command) run(ctx context.Context, client *mongodb.Client) error {
 			return runAll(ctx, client, instead)
 		}
 	}
-	matched, err := client.Send(ctx, c.target.Target.Database(), &c.Write)
+	matched, err := c.send(ctx, client)
 	if c.lenient && c.target.direct() && onlyDuplicates(err) {
 		return nil
 	}
@@ -101,6 +101,16 @@ func (c *command) run(ctx context.Context, client *mongodb.Client) error {
 		return &writeFailure{command: c}
 	}
 	return nil
+}
+
+func (c *command) send(ctx context.Context, client *mongodb.Client) (matched int64, err error) {
+	if c.pen == nil || !c.target.direct() {
+		return client.Send(ctx, c.target.Target.Database(), &c.Write)
+	}
+	if matched, err = c.pen.Send(ctx, client, c.target.Target.Database(), &c.Write); errors.Is(err, mongodb.ErrRevoked) {
+		err = errFenced
+	}
+	return matched, err
 }
 
 func onlyDuplicates(err error) bool {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
@@ -32,21 +33,49 @@ func (s *script) outlast(ended chan error) {
 	require.False(s.t, fault.Is(err), err)
 }
 
+// behindProxy hands the stream to a sink whose requests can be held up.
+func (s *script) behindProxy() (link *proxy.Proxy, ended chan error) {
+	link = &proxy.Proxy{}
+	s.t.Cleanup(link.Close)
+	direct, err := url.Parse(testURI)
+	require.NoError(s.t, err)
+	front, err := link.Front(s.t.Context(), direct.Host)
+	require.NoError(s.t, err)
+	ended = s.rival(s.t.Context(), 2, "mongodb://"+front+"/?directConnection=true")
+	s.outlast(s.ended)
+	return link, ended
+}
+
+func TestASinkHeldUpInACappedInsertDoesNotRepeatIt(t *testing.T) {
+	s := newScript(t)
+	s.send(0, s.next(schemas.Drop, nil, mongodb.Spec{}), s.next(schemas.Create, nil, mongodb.Spec{Options: s.encode(bson.M{"capped": true, "size": 4096})}))
+	s.closeFrame()
+	s.requireReached()
+
+	link, stale := s.behindProxy()
+	insert := &proxy.Harm{Stray: func(request []byte) bool { return bytes.Contains(request, []byte("documents\x00")) }}
+	release := link.Begin(insert)
+	defer release()
+	s.send(0, s.insert(1))
+	s.closeFrame()
+	require.Eventually(t, func() bool { return insert.Hits() > 0 }, 2*time.Minute, 10*time.Millisecond)
+	s.ended = s.rival(t.Context(), 3, testURI)
+	s.send(0, s.remove(1), s.insert(2))
+	s.closeFrame()
+	s.requireReached(2)
+
+	release()
+	s.outlast(stale)
+	s.requireReached(2)
+}
+
 func TestASinkHeldUpInACreateSparesItsSuccessorsCollection(t *testing.T) {
 	s := newScript(t)
 	s.send(0, s.next(schemas.Drop, nil, mongodb.Spec{}))
 	s.closeFrame()
 	s.requireReached()
 
-	var link proxy.Proxy
-	defer link.Close()
-	direct, err := url.Parse(testURI)
-	require.NoError(t, err)
-	front, err := link.Front(t.Context(), direct.Host)
-	require.NoError(t, err)
-	stale := s.rival(t.Context(), 2, "mongodb://"+front+"/?directConnection=true")
-	s.outlast(s.ended)
-
+	link, stale := s.behindProxy()
 	var intended atomic.Bool
 	lookUp := &proxy.Harm{Stray: func(request []byte) bool {
 		intended.CompareAndSwap(false, bytes.Contains(request, []byte("intent\x00")))

@@ -53,6 +53,9 @@ func (a *applier) besideBuilds(ctx context.Context, entry *collection, index str
 	if err := a.builds.finish(ctx, entry, a.catalog); err != nil {
 		return err
 	}
+	if err := a.fence(ctx, a.checkpoint); err != nil {
+		return err
+	}
 	return a.run(ctx, entry.Target, command)
 }
 

@@ -200,6 +200,14 @@ func (p *planner) track(l *lane, id bson.RawValue, deleting bool) (first bool) {
 }
 
 func (p *planner) addDelete(l *lane, id bson.RawValue, shape shape) {
+	if l.target.direct() {
+		// A pen takes no $in.
+		c := p.command(l, deletes, len(id.Value))
+		c.next(bson.TypeEmbeddedDocument, id)
+		query := bsoncore.BuildDocument(nil, mongodb.AppendField(nil, "_id", id))
+		c.Body = bsoncore.BuildDocument(c.Body, bsoncore.AppendDocumentElement(nil, "q", query), bsoncore.AppendInt32Element(nil, "limit", 1))
+		return
+	}
 	c := p.command(l, shape, len(id.Value))
 	c.next(id.Type, id)
 	c.Body = append(c.Body, id.Value...)

@@ -31,6 +31,7 @@ const (
 type store struct {
 	client     *mongodb.Client
 	session    *mongo.Session
+	pen        *mongodb.Pen
 	checkpoint Checkpoint
 	catalog    *catalog
 }
@@ -48,9 +49,9 @@ func claim(ctx context.Context, client *mongodb.Client, seen Checkpoint, generat
 	if err != nil {
 		return nil, err
 	}
-	s := &store{client: client, session: session, checkpoint: seen}
+	s := &store{client: client, session: session, pen: mongodb.NewPen(), checkpoint: seen}
 	next := seen
-	next.Generation, next.Session = generation, session.ID()
+	next.Generation, next.Session, next.Pen = generation, session.ID(), s.pen.ID
 	if s.checkpoint, err = s.write(ctx, next); err == nil {
 		s.catalog, err = loadCatalog(ctx, client, seen.Stream)
 	}
@@ -63,11 +64,15 @@ func claim(ctx context.Context, client *mongodb.Client, seen Checkpoint, generat
 
 // endSession frees the locks of a killed sink's open transaction, which would
 // hold them for a minute. If DR refuses, the next write waits for that.
+// It also bars the writes outside a transaction that the sink may be about to send.
 func endSession(ctx context.Context, client *mongodb.Client, seen *Checkpoint) error {
 	if seen.Session == nil {
 		return nil
 	}
 	_, err := client.Run(ctx, "admin", bson.D{{Key: "killSessions", Value: bson.A{seen.Session}}})
+	if (err == nil || mongodb.Refused(err)) && seen.Intent > seen.Seq {
+		err = client.Revoke(ctx, seen.Pen, seen.Stream)
+	}
 	if err != nil && !mongodb.Refused(err) {
 		return fmt.Errorf("end the last sink's session: %w", err)
 	}
