@@ -118,7 +118,7 @@ func (s *Site) cede(ctx context.Context, ask Blocking) (none struct{}, err error
 		if time.Now().After(s.leases[ask.Topics[i]]) {
 			return refuse(control.Conflict, "the write block's lease has ended")
 		}
-		writes, err := countWrites(ctx, client, filterOf(c.Config), ask.Since[i])
+		writes, err := countWrites(ctx, client, filterOf(c.Config), ask.Since[i], mostCounted)
 		if err == nil && (writes.Count > 0 || writes.Unknown) {
 			err = refuse(control.Conflict, "a privileged user got past the write block with %s; stop that client, then try again", writes)
 		}

@@ -77,9 +77,15 @@ func (s *Site) Destructive(ctx context.Context, names string, since time.Duratio
 func joinHarms(harms []harm) (joined []harm) {
 	const gap = 2 * time.Second
 	slices.SortFunc(harms, func(a, b harm) int { return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.ns, b.ns)) })
+	// A mass delete that begins late in a second has only a few deletes in that one.
+	few := map[mongodb.Namespace]harm{}
 	for _, h := range harms {
 		if h.kind == schemas.Delete && h.count < massDeletes {
+			few[h.ns] = h
 			continue
+		}
+		if start := few[h.ns]; h.kind == schemas.Delete && h.first.Wall().Sub(start.last.Wall()) == time.Second {
+			h.first, h.count = start.first, h.count+start.count
 		}
 		for i := len(joined) - 1; i >= 0; i-- {
 			earlier := joined[i]

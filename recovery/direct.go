@@ -38,6 +38,8 @@ type direct struct {
 	verdict  Verdict
 	suspects []*suspect
 	read     int64
+	// unmatched are the globs that have matched no collection.
+	unmatched []string
 }
 
 // Run compares, and tells progress how far it has come.
@@ -67,9 +69,13 @@ func (c Comparison) Run(ctx context.Context, progress func(string)) (_ Verdict, 
 		return Verdict{}, refuse(control.Invalid, "both URIs lead to the same deployment, which would prove nothing")
 	}
 	d.verdict = Verdict{Method: d.Method, Namespaces: d.Namespaces.Include, Began: time.Now().UTC()}
+	// Two users who can see nothing must not make an empty "equal".
+	if d.unmatched = d.Namespaces.Include; len(d.unmatched) == 0 {
+		d.unmatched = []string{"*"}
+	}
 	err = d.run(ctx)
 	d.verdict.Ended = time.Now().UTC()
-	d.verdict.conclude()
+	d.verdict.conclude(d.unmatched)
 	return d.verdict, err
 }
 
@@ -81,7 +87,7 @@ func (d *direct) run(ctx context.Context) error {
 			return err
 		}
 		for _, entry := range listed {
-			names[entry.Namespace] = true
+			names[entry.Namespace], d.unmatched = true, mongodb.NotMatching(d.unmatched, entry.Namespace)
 		}
 	}
 	// What differs in structure, or is not on both sides yet, gets a second look.

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
+	"github.com/lifeboat-dr/lifeboat/sink"
 )
 
 // deposed is a source of this site whose standby at the other was promoted.
@@ -64,7 +63,8 @@ func (r *run) planFailback(ctx context.Context) error {
 		}
 		both := sides{leader: there, follower: here, topic: d.Topic, sink: d.standby.Sink}
 		r.vetReversal(both, "the promoted site", "the old PROD's site")
-		turns = append(turns, both.reversal(d.standby.Checkpoint.Promoted, r.order.Mirror))
+		// Even after half a switchover, the old PROD may have taken writes that only a repair removes.
+		turns = append(turns, both.reversal(&sink.Promotion{At: d.standby.Checkpoint.Promoted.At}, r.order.Mirror))
 	}
 	if slices.ContainsFunc(all, func(d deposed) bool { return !d.followed }) {
 		if r.order.Receipt == "" && !r.order.DryRun {
@@ -82,7 +82,7 @@ func (r *run) planFailback(ctx context.Context) error {
 }
 
 // SaveStrandedStep is in the plan of a failback that needs a receipt.
-const SaveStrandedStep = "Block writes on the old PROD, and have its stranded writes saved"
+const SaveStrandedStep = "Block writes on the whole old PROD, and save its stranded writes"
 
 // vetFollowing accepts a site whose failback has only its repair left, or nothing.
 func (r *run) vetFollowing(there Description) error {
@@ -178,6 +178,8 @@ func (r *run) planReinstate(ctx context.Context) error {
 		}
 		if l.at.Promoted != nil {
 			r.warn("%s: every write that the promoted standby has taken will be undone", l.topic)
+		} else if l.at.Repair == nil {
+			r.warn("%s is not promoted, so no promotion is taken back; `lifeboat switchover` swaps the sites", l.sink.Name)
 		}
 	}
 	promoted := slices.ContainsFunc(r.legs, func(l *leg) bool { return l.at.Promoted != nil || l.at.Repair != nil })
@@ -200,8 +202,7 @@ func (r *run) demote(ctx context.Context, l *leg) error {
 	if l.at.Promoted == nil {
 		return r.site.Plane.Resume(ctx, l.sink.Name)
 	}
-	_, err := records(l.client).UpdateMany(ctx, bson.D{{Key: "streams", Value: l.topic}, {Key: "fence.pending", Value: true}},
-		bson.M{"$set": bson.M{"fence.pending": false, "fence.trouble": "the standby was reinstated"}})
+	err := r.site.waiveFences(ctx, l.client, l.topic, "the standby was reinstated first")
 	if err == nil {
 		err = l.Demote(ctx)
 	}

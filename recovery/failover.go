@@ -102,8 +102,8 @@ func (f *failover) plan(ctx context.Context) (err error) {
 		case l.at.Promoted != nil:
 			f.warn("%s was promoted already, by %s at %s", l.topic, l.at.Promoted.By, l.at.Promoted.At.Format(time.RFC3339))
 			continue
-		case at == "" && sink.Delay.Get(l.sink.Config) > 0:
-			return refuse(control.Invalid, "%s is a delayed standby, so say where to stop: --at TIME, which `lifeboat destructive` helps to choose, or --at latest", l.sink.Name)
+		case at == "" && l.delayed():
+			return refuse(control.Invalid, "the standby of %s is delayed, so say where to stop: --at TIME, which `lifeboat destructive` helps to choose, or --at latest", l.topic)
 		case f.until != 0 && l.at.Time > f.until:
 			return refuse(control.Conflict, "%s has already applied changes up to %s, and cannot go back to %s", l.topic, l.at.Time, f.until)
 		}
@@ -114,14 +114,29 @@ func (f *failover) plan(ctx context.Context) (err error) {
 	}
 	if f.site != nil && len(f.standing) > 0 {
 		f.step("Apply what Kafka DR holds", f.finish)
-	} else if len(f.standing) > 0 {
-		f.warn("only MongoDB is used, so what Kafka DR holds beyond the checkpoint is not applied")
+	} else {
+		for _, l := range f.standing {
+			f.withoutKafka(l, errors.New("the standby's API is not used"))
+		}
 	}
 	f.step("Promote the standby and restore its TTL", f.promote)
 	if !f.order.KeepWritable {
 		f.step("Block writes on the whole old PROD, now or as soon as its API answers", f.fence)
+		f.noteLeftBehind()
 	}
 	return nil
+}
+
+// noteLeftBehind warns of streams that are not failed over, since the block covers a whole deployment.
+func (f *failover) noteLeftBehind() {
+	if f.site == nil {
+		return
+	}
+	for _, other := range f.site.streams() {
+		if other.Summary().Following && !f.covers(other.Topic) {
+			f.warn("%s is not failed over, and if it has the same PROD its writes are blocked too; --keep-prod-writable avoids that", other.Topic)
+		}
+	}
 }
 
 // drill reports what a failover would meet.
@@ -163,7 +178,7 @@ func (f *failover) reachKafka(ctx context.Context, l *leg) error {
 }
 
 func (f *failover) withoutKafka(l *leg, cause error) {
-	if sink.Delay.Get(l.sink.Config) > 0 {
+	if l.delayed() {
 		f.object("%s: the delayed changes cannot be read from Kafka DR: %v", l.topic, cause)
 	} else {
 		f.warn("%s: Kafka DR cannot be read, so the checkpoint is as far as the standby gets: %v", l.topic, cause)
@@ -228,8 +243,8 @@ func (f *failover) judge() {
 		if stale := unprotected(&l.at); len(stale) > 0 {
 			f.warn("%s: %v are out of date, since they were quarantined", l.topic, stale)
 		}
-		if v := l.at.Verified; v != nil && v.Mendable > 0 {
-			f.warn("%s: the last verification did not find the standby equal", l.topic)
+		if l.at.Differs {
+			f.warn("%s: a verification found that the standby differs, and no full one has found it equal since", l.topic)
 		}
 	}
 	f.noteReached()
@@ -272,11 +287,13 @@ func (f *failover) promote(ctx context.Context) error {
 		}
 	}
 	defer f.noteReached()
-	return f.eachLeg(func(l *leg) error {
-		differed := l.at.Verified != nil && l.at.Verified.Mendable > 0
-		doubtful := len(f.snapshot().Objections) > 0 || len(unprotected(&l.at)) > 0 || l.at.Unverified || differed
-		return f.promoteLeg(ctx, l, sink.Promotion{Incomplete: doubtful})
-	})
+	// One standby's trouble must not keep the others back.
+	var failures error
+	for _, l := range f.legs {
+		doubtful := len(f.snapshot().Objections) > 0 || len(unprotected(&l.at)) > 0 || l.at.Unverified || l.at.Differs
+		failures = errors.Join(failures, f.promoteLeg(ctx, l, sink.Promotion{Incomplete: doubtful}))
+	}
+	return failures
 }
 
 // promoteLeg opens a standby to writes. Its sink is stopped later, since that needs Kafka.
@@ -290,8 +307,9 @@ func (r *run) promoteLeg(ctx context.Context, l *leg, promotion sink.Promotion) 
 }
 
 // openToWrites lifts a block, such as one that was left from when the standby was PROD.
+// A hosted server may refuse the command, and then has no block either.
 func (r *run) openToWrites(ctx context.Context, l *leg) error {
-	if err := setBlock(ctx, l.client, false); !mongodb.HasCode(err, mongodb.CodeUnauthorized) {
+	if err := setBlock(ctx, l.client, false); !mongodb.Refused(err) {
 		return err
 	}
 	if family(l.topic) == l.topic {
@@ -308,6 +326,13 @@ func (f *failover) fence(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, prodPatience)
 	defer cancel()
+	// A cancelled switchover gives PROD its writes back, which must not come after the block.
+	for _, other := range f.displaced {
+		select {
+		case <-other.done:
+		case <-ctx.Done():
+		}
+	}
 	fence := tryFence(ctx, f.peer, owed, *f.snapshot().Fence)
 	f.update(func(op *Operation) { op.Fence = fence })
 	return nil

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (s *Site) fence(ctx context.Context, ask Since) (stranded Writes, err error
 	if err != nil || ask.After == 0 {
 		return stranded, err
 	}
-	return s.writes(ctx, ask)
+	return s.count(ctx, ask, mostCounted)
 }
 
 // tryFence makes one attempt at the block that the promoted standbys owe their PROD.
@@ -57,12 +58,14 @@ func tryFence(ctx context.Context, p peer, owed []Since, fence Fence) *Fence {
 	for _, since := range owed {
 		stranded, err := FenceCall.to(ctx, p, since)
 		if err != nil {
-			fence.Trouble = config.Redact(err.Error())
-			return &fence
+			// The next stream may come from another deployment, which is back.
+			fence.Trouble = cmp.Or(fence.Trouble, config.Redact(err.Error()))
 		}
 		fence.Stranded.add(stranded)
 	}
-	fence.Pending, fence.Blocked = false, time.Now().UTC()
+	if fence.Trouble == "" {
+		fence.Pending, fence.Blocked = false, time.Now().UTC()
+	}
 	return &fence
 }
 
@@ -70,31 +73,43 @@ func sinceOf(checkpoint *sink.Checkpoint) Since {
 	return Since{Topic: checkpoint.Stream, After: checkpoint.Time, Origin: checkpoint.Mark.Origin}
 }
 
+// waiveFences ends the debts of a stream's failovers, in the record and in memory.
+func (s *Site) waiveFences(ctx context.Context, client *mongodb.Client, topic, why string) error {
+	pending, err := readRecords(ctx, client, bson.D{{Key: "streams", Value: topic}, {Key: "fence.pending", Value: true}})
+	for _, op := range pending {
+		err = errors.Join(err, s.noteFence(ctx, client, op, &Fence{Trouble: why}))
+	}
+	return err
+}
+
+func (s *Site) noteFence(ctx context.Context, client *mongodb.Client, op Operation, fence *Fence) error {
+	if earlier := s.running(op.ID); earlier != nil {
+		earlier.update(func(op *Operation) { op.Fence = fence })
+	}
+	op.Fence = fence
+	return saveRecord(ctx, client, op)
+}
+
 // pursueFences tries the blocks that a standby's records say are owed, and reports whether one still is.
 func (s *Site) pursueFences(ctx context.Context, client *mongodb.Client) (owing bool, err error) {
 	pending, err := readRecords(ctx, client, bson.D{{Key: "fence.pending", Value: true}})
 	for _, op := range pending {
-		earlier := s.running(op.ID)
-		if earlier != nil && !earlier.ended() {
-			return true, nil
-		}
-		fence, failure := s.pursue(ctx, client, op, earlier)
+		fence, failure := s.pursue(ctx, client, op)
 		if failure == nil && (!fence.Pending || fence.Trouble != op.Fence.Trouble) {
-			op.Fence = fence
-			failure = saveRecord(ctx, client, op)
-			if earlier != nil {
-				earlier.update(func(op *Operation) { op.Fence = fence })
-			}
+			failure = s.noteFence(ctx, client, op, fence)
 		}
 		owing, err = owing || failure != nil || fence.Pending, errors.Join(err, failure)
 	}
 	return owing, err
 }
 
-func (s *Site) pursue(ctx context.Context, client *mongodb.Client, op Operation, earlier *run) (*Fence, error) {
+func (s *Site) pursue(ctx context.Context, client *mongodb.Client, op Operation) (*Fence, error) {
 	// An operation that means to unblock PROD must not meet this half way.
 	s.starting.Lock()
 	defer s.starting.Unlock()
+	if slices.ContainsFunc(op.Streams, func(topic string) bool { _, busy := s.lastRun(topic); return busy }) {
+		return op.Fence, nil
+	}
 	streams := slices.DeleteFunc(s.streams(), func(stream Stream) bool { return !slices.Contains(op.Streams, stream.Topic) })
 	var owed []Since
 	for _, topic := range op.Streams {
@@ -110,7 +125,7 @@ func (s *Site) pursue(ctx context.Context, client *mongodb.Client, op Operation,
 		return &Fence{Trouble: "the standby is no longer promoted, so nothing is owed"}, nil
 	}
 	p, err := s.peerFor(Order{Peer: op.Fence.Peer}, streams)
-	if earlier != nil && earlier.peer.Client != nil {
+	if earlier := s.running(op.ID); earlier != nil && earlier.peer.Client != nil {
 		p = earlier.peer // It may have a token, which is not stored.
 	}
 	if err != nil {

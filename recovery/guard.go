@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/sink"
@@ -59,28 +61,30 @@ func (s *Site) findLeases() func(context.Context) error {
 }
 
 // watchPromotions stops the sink of a promoted standby, and blocks its old PROD.
-// A promotion, by this API or not, makes the sink fail or stop, so only then is MongoDB asked.
+// With PROD gone no frame comes that would tell the sink. So MongoDB is asked after
+// each operation, and now and then while a sink stands still.
 func (s *Site) watchPromotions() func(context.Context) error {
+	const again = 5 * time.Second
 	type situation struct {
-		sink, trace string
-		target      control.Target
-		lastRun     *run
+		sink    string
+		target  control.Target
+		lastRun *run
+		period  time.Time
 	}
 	settled := map[situation]bool{}
 	return func(ctx context.Context) (err error) {
-		before, last := settled, (*run)(nil)
-		if runs := s.remembered(); len(runs) > 0 {
-			last = runs[len(runs)-1]
-		}
+		before := settled
 		settled = map[situation]bool{}
 		for _, stream := range s.streams() {
 			for _, c := range stream.Sinks {
-				part := partOf(c, stream.Topic)
-				if c.Target == control.Started && !part.failed() || last != nil && !last.ended() && last.covers(stream.Topic) {
+				last, busy := s.lastRun(stream.Topic)
+				now := situation{sink: c.Name, target: c.Target, lastRun: last}
+				if !partOf(c, stream.Topic).sound() {
+					now.period = time.Now().Truncate(again)
+				} else if last == nil {
 					continue
 				}
-				now := situation{c.Name, part.Trace, c.Target, last}
-				if settled[now] = before[now]; !settled[now] {
+				if settled[now] = before[now]; !settled[now] && !busy {
 					owing, failure := s.afterPromotion(ctx, c)
 					settled[now], err = !owing && failure == nil, errors.Join(err, failure)
 				}
@@ -96,10 +100,12 @@ func (s *Site) afterPromotion(ctx context.Context, c control.Connector) (owing b
 		if err != nil || checkpoint.Promoted == nil {
 			return false, err
 		}
-		owing, err := s.pursueFences(ctx, client)
+		// Neither may wait for the other: one needs Kafka, and one needs PROD.
+		var stopping errgroup.Group
 		if c.Target != control.Stopped {
-			err = errors.Join(err, s.Plane.Stop(ctx, c.Name))
+			stopping.Go(func() error { return s.Plane.Stop(ctx, c.Name) })
 		}
-		return owing, err
+		owing, err := s.pursueFences(ctx, client)
+		return owing, errors.Join(err, stopping.Wait())
 	})
 }

@@ -72,9 +72,11 @@ func (s *Site) promoted(ctx context.Context, topic string) (*control.Connector, 
 	return nil, nil, err
 }
 
-func (s *Site) writes(ctx context.Context, ask Since) (writes Writes, err error) {
+func (s *Site) writes(ctx context.Context, ask Since) (Writes, error) { return s.count(ctx, ask, 0) }
+
+func (s *Site) count(ctx context.Context, ask Since, most int64) (writes Writes, err error) {
 	err = s.eachSource(ctx, []string{ask.Topic}, func(_ int, c *control.Connector, client *mongodb.Client) (err error) {
-		writes, err = countWrites(ctx, client, filterOf(c.Config), ask.After)
+		writes, err = countWrites(ctx, client, filterOf(c.Config), ask.After, most)
 		return err
 	})
 	return writes, err

@@ -34,6 +34,13 @@ func (l *leg) read(ctx context.Context) error {
 	return err
 }
 
+func (l *leg) delayed() bool {
+	if l.sink.Name == "" {
+		return l.at.Delayed
+	}
+	return sink.Delay.Get(l.sink.Config) > 0
+}
+
 // openLegs connects to the standbys of the run's streams.
 func (r *run) openLegs(ctx context.Context) error {
 	for _, stream := range r.streams {

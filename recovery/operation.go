@@ -67,7 +67,7 @@ type State string
 const (
 	Running   State = "running"
 	Succeeded State = "succeeded"
-	// Differs ends a verification that found differences.
+	// Differs means that all steps are done, and a verdict is not "equal".
 	Differs State = "differs"
 	// Refused means that Objections stood in the way.
 	Refused State = "refused"

@@ -109,12 +109,14 @@ type Part struct {
 	// State and Trace are those of the task that is worst off.
 	State heartbeat.State `json:"state"`
 	Trace string          `json:"trace,omitempty"`
+	// Reported says that a task has reported progress, as a sink does once it has applied a frame.
+	Reported bool `json:"reported,omitempty"`
 	// Asked is the id of the last request that a source was given.
 	Asked string `json:"asked,omitempty"`
 }
 
 func partOf(c control.Connector, topic string) Part {
-	part := Part{Name: c.Name, Role: c.Class.Role, Topic: topic, Config: c.MaskedConfig(), Target: c.Target, State: c.State}
+	part := Part{Name: c.Name, Role: c.Class.Role, Topic: topic, Config: c.MaskedConfig(), Target: c.Target, State: c.State, Reported: len(c.Progress) > 0}
 	maps.DeleteFunc(part.Config, func(key, value string) bool {
 		return value != c.Config[key] || key == adminKey || key == uriKey
 	})
@@ -127,6 +129,11 @@ func partOf(c control.Connector, topic string) Part {
 }
 
 func (p Part) failed() bool { return p.State == heartbeat.Failed }
+
+// sound reports whether the connector runs and shows no trouble.
+func (p Part) sound() bool {
+	return p.Target == control.Started && p.State == heartbeat.Running && p.Trace == ""
+}
 
 func (p Part) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", p.Name, p.State, p.Trace), ": ")

@@ -47,7 +47,12 @@ func (r *run) planRelease(ctx context.Context) error {
 	r.step("Compare it with PROD, and repair what differs", func(ctx context.Context) error {
 		check := source.Verify{Check: digest.Check{Method: digest.Checksum}, Namespaces: mongodb.Patterns{Include: []string{mongodb.Exactly(name)}}}
 		return r.eachLeg(func(l *leg) error {
-			if _, err := r.verify(ctx, l, check, nil); err != nil || l.at.Verified.Mendable == 0 {
+			verdict, err := r.verify(ctx, l, check, nil)
+			if err == nil && verdict.Collections == 0 && verdict.Total == 0 {
+				r.warn("PROD has no %s, so there is nothing to compare", name)
+				r.update(func(op *Operation) { op.Verdicts = op.Verdicts[:len(op.Verdicts)-1] })
+			}
+			if err != nil || l.at.Verified.Mendable == 0 {
 				return err
 			}
 			return r.repair(ctx, l)

@@ -33,8 +33,9 @@ func saveRecord(ctx context.Context, client *mongodb.Client, op Operation) error
 	return err
 }
 
-func (r *run) save(ctx context.Context) (err error) {
-	op := r.snapshot()
+func (r *run) save(ctx context.Context) error { return r.store(ctx, r.snapshot()) }
+
+func (r *run) store(ctx context.Context, op Operation) (err error) {
 	for _, client := range r.clients {
 		err = errors.Join(err, saveRecord(ctx, client, op))
 	}

@@ -69,10 +69,7 @@ func (r *run) planRepair(ctx context.Context) error {
 			r.warn("%s takes over every collection that the stream covers, and drops those that PROD lacks", l.sink.Name)
 		}
 		r.step("Compare "+l.sink.Name+" with PROD, and send what differs until nothing does", func(ctx context.Context) error {
-			if err := r.repair(ctx, l); err != nil || l != r.legs[len(r.legs)-1] {
-				return err
-			}
-			return r.judgeVerdicts()
+			return r.repair(ctx, l)
 		})
 	}
 	return nil

@@ -223,7 +223,7 @@ func (s *Site) retire(ctx context.Context, turn Reversal) (none struct{}, err er
 		return none, err
 	}
 	return withMongo(ctx, s.address(*old, uriKey), func(client *mongodb.Client) (struct{}, error) {
-		return none, sink.NewStandby(client, turn.From).Forget(ctx)
+		return none, errors.Join(s.waiveFences(ctx, client, turn.From, "a failback came first"), sink.NewStandby(client, turn.From).Forget(ctx))
 	})
 }
 

@@ -38,6 +38,8 @@ type run struct {
 	// requests counts those sent to sources.
 	requests int
 	steps    []func(context.Context) error
+	// displaced are the operations that a failover cancels.
+	displaced []*run
 	// undo, if set, follows a step that fails.
 	undo   func(context.Context) error
 	cancel context.CancelFunc
@@ -105,14 +107,7 @@ func (r *run) barred() bool {
 	return len(op.Objections) > 0 && !op.Forced
 }
 
-func (r *run) ended() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
-}
+func (r *run) ended() bool { return r.snapshot().State != Running }
 
 func (r *run) covers(topic string) bool {
 	return slices.ContainsFunc(r.streams, func(s Stream) bool { return family(s.Topic) == family(topic) })
@@ -127,11 +122,9 @@ func (r *run) repeatedBy(other *run) bool {
 func (r *run) rehearse() Operation {
 	defer r.close()
 	if r.barred() {
-		r.conclude(errRefused)
-	} else {
-		r.conclude(nil)
+		return r.concluded(errRefused)
 	}
-	return r.snapshot()
+	return r.concluded(nil)
 }
 
 func (r *run) execute(ctx context.Context) {
@@ -149,11 +142,12 @@ func (r *run) execute(ctx context.Context) {
 			r.warn("%v", failure)
 		}
 	}
-	r.conclude(err)
-	if err := r.save(ctx); err != nil {
-		r.warn("the record was not stored: %v", err)
+	// Whoever sees the end may rely on the record, and start the next operation.
+	op := r.concluded(err)
+	if err := r.store(ctx, op); err != nil {
+		op.Warnings = append(op.Warnings, config.Redact("the record was not stored: "+err.Error()))
 	}
-	op := r.snapshot()
+	r.update(func(shown *Operation) { *shown = op })
 	r.log.Info("operation ends", "id", r.id, "state", op.State, "error", op.Error)
 }
 
@@ -171,25 +165,29 @@ func (r *run) takeSteps(ctx context.Context) error {
 		}
 		r.update(func(op *Operation) { op.Steps[i].Done, op.Progress = time.Now().UTC(), "" })
 	}
+	if slices.ContainsFunc(r.snapshot().Verdicts, func(v Verdict) bool { return !v.Equal }) {
+		return errDiffers
+	}
 	return nil
 }
 
-func (r *run) conclude(err error) {
-	r.update(func(op *Operation) {
-		op.Ended, op.Progress = time.Now().UTC(), ""
-		switch {
-		case err == nil:
-			op.State = Succeeded
-		case errors.Is(err, errRefused):
-			op.State = Refused
-		case errors.Is(err, errDiffers):
-			op.State = Differs
-		case errors.Is(err, context.Canceled):
-			op.State, op.Error = Interrupted, interruption
-		default:
-			op.State, op.Error = Failed, config.Redact(err.Error())
-		}
-	})
+// concluded is the record of a run that ends with an error, or with none.
+func (r *run) concluded(err error) Operation {
+	op := r.snapshot()
+	op.Ended, op.Progress = time.Now().UTC(), ""
+	switch {
+	case err == nil:
+		op.State = Succeeded
+	case errors.Is(err, errRefused):
+		op.State = Refused
+	case errors.Is(err, errDiffers):
+		op.State = Differs
+	case errors.Is(err, context.Canceled):
+		op.State, op.Error = Interrupted, interruption
+	default:
+		op.State, op.Error = Failed, config.Redact(err.Error())
+	}
+	return op
 }
 
 func (r *run) connect(ctx context.Context, at address) (client *mongodb.Client, err error) {

@@ -89,6 +89,9 @@ func (s *Site) Start(ctx context.Context, kind Kind, order Order, caller string)
 	if order.DryRun {
 		return r.rehearse(), nil
 	}
+	for _, other := range r.displaced {
+		other.cancel()
+	}
 	s.launch(r)
 	return r.snapshot(), nil
 }
@@ -109,7 +112,7 @@ func (s *Site) launch(r *run) {
 	})
 }
 
-// makeRoom lets a stream have one operation at a time. A failover ends any other.
+// makeRoom lets a stream have one operation at a time. A failover displaces any other.
 func (s *Site) makeRoom(r *run) (same *run, err error) {
 	if r.order.DryRun {
 		return nil, nil
@@ -121,7 +124,7 @@ func (s *Site) makeRoom(r *run) (same *run, err error) {
 		case other.repeatedBy(r):
 			return other, nil
 		case r.op.Kind == Failover && op.Kind != Failover:
-			other.cancel()
+			r.displaced = append(r.displaced, other)
 		default:
 			return nil, refuse(control.Conflict, "%s %s is running; wait for it, or end it with `lifeboat cancel %[2]s`", op.Kind, op.ID)
 		}
@@ -133,6 +136,16 @@ func (s *Site) remembered() []*run {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.runs)
+}
+
+// lastRun gives the latest operation on a stream, and says whether any has yet to end.
+func (s *Site) lastRun(topic string) (last *run, busy bool) {
+	for _, r := range s.remembered() {
+		if r.covers(topic) {
+			last, busy = r, busy || !r.ended()
+		}
+	}
+	return last, busy
 }
 
 func (s *Site) running(id string) *run {

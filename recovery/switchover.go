@@ -27,8 +27,10 @@ type switchover struct {
 	*run
 	here, there Description
 	timeout     time.Duration
-	blocking    Blocking
-	blockedAt   time.Time
+	// standing are the legs that are not promoted yet, and blocking has their topics.
+	standing  []*leg
+	blocking  Blocking
+	blockedAt time.Time
 }
 
 func (r *run) planSwitchover(ctx context.Context) (err error) {
@@ -37,7 +39,7 @@ func (r *run) planSwitchover(ctx context.Context) (err error) {
 		return refuse(control.Invalid, "the timeout must be above 0 and at most %s", longestSwitchover)
 	}
 	if !slices.ContainsFunc(r.streams, func(stream Stream) bool { return stream.Source == nil || len(stream.Sinks) > 0 }) {
-		r.warn("this site is PROD already, so there is nothing to do")
+		r.vetLeading(ctx)
 		return nil
 	}
 	if err := r.openOneLegEach(ctx); err != nil {
@@ -50,7 +52,7 @@ func (r *run) planSwitchover(ctx context.Context) (err error) {
 	if err := s.vet(ctx); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(r.legs, func(l *leg) bool { return l.at.Promoted != nil }) {
+	if len(s.standing) > 0 {
 		r.step("Wait until the standby is close behind", s.approach)
 		r.step("Block writes on the whole of PROD", s.block)
 		r.step("Apply PROD's last writes", s.drain)
@@ -59,6 +61,22 @@ func (r *run) planSwitchover(ctx context.Context) (err error) {
 	r.step("Promote the standby and restore its TTL", s.promote)
 	r.step("Reverse the chain", s.reverse)
 	return nil
+}
+
+// vetLeading looks at a site that has only sources, which an old PROD has too.
+func (r *run) vetLeading(ctx context.Context) {
+	for _, stream := range r.streams {
+		seen, err := InspectCall.to(ctx, r.peer, Since{Topic: stream.Topic})
+		switch {
+		case err == nil && seen.Checkpoint != nil:
+			r.object("the standby of %s is promoted, so this site is not PROD; run `lifeboat failback` first", stream.Topic)
+		case stream.Source.Target == control.Stopped:
+			r.object("%s is stopped, so this site's writes may be blocked; `lifeboat reinstate` gives them back", stream.Source.Name)
+		}
+	}
+	if !r.barred() {
+		r.warn("this site is PROD already, so there is nothing to do")
+	}
 }
 
 func (s *switchover) sides(l *leg) sides {
@@ -70,7 +88,6 @@ func (s *switchover) vet(ctx context.Context) error {
 		return refuse(control.Conflict, "a switchover needs two sites, and this one has both the source and the sink")
 	}
 	for _, l := range s.legs {
-		s.blocking.Topics = append(s.blocking.Topics, l.topic)
 		old, found := s.there.find(connect.RoleSource, l.topic)
 		switch {
 		case l.at.Promoted != nil && l.at.Promoted.Handover == 0:
@@ -81,6 +98,7 @@ func (s *switchover) vet(ctx context.Context) error {
 		case !found:
 			return noSource(l.topic)
 		default:
+			s.standing, s.blocking.Topics = append(s.standing, l), append(s.blocking.Topics, l.topic)
 			if err := s.vetStandby(ctx, l, old); err != nil {
 				return err
 			}
@@ -99,10 +117,10 @@ func (s *switchover) vetStandby(ctx context.Context, l *leg, old Part) error {
 	if len(unprotected(&l.at)) > 0 || old.Config[quarantineKey] != "" {
 		s.object("%s has namespaces in quarantine, whose writes would be lost; release them first", l.topic)
 	}
-	if v := l.at.Verified; v != nil && v.Mendable > 0 {
-		s.object("the last verification of %s did not find the standby equal; run `lifeboat verify --repair` first", l.topic)
+	if l.at.Differs {
+		s.object("a verification found that the standby of %s differs; run `lifeboat verify --repair` first", l.topic)
 	}
-	if sink.Delay.Get(l.sink.Config) > 0 {
+	if l.delayed() {
 		s.object("%s is a delayed standby; set its %s to 0 first", l.sink.Name, sink.Delay.Name())
 	}
 	chain := append(s.parts(l), old)
@@ -150,8 +168,8 @@ func (s *switchover) vetOthers(ctx context.Context) error {
 
 // await waits, no later than deadline, until each standby is ready.
 func (s *switchover) await(ctx context.Context, deadline time.Time, ready func(*leg) (bool, error)) error {
-	return s.eachLeg(func(l *leg) error {
-		return poll(ctx, func() (bool, error) {
+	for _, l := range s.standing {
+		err := poll(ctx, func() (bool, error) {
 			if err := cmp.Or(l.read(ctx), halted(s.parts(l))); err != nil {
 				return false, err
 			}
@@ -161,12 +179,19 @@ func (s *switchover) await(ctx context.Context, deadline time.Time, ready func(*
 			}
 			return done, err
 		})
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *switchover) approach(ctx context.Context) error {
 	return s.await(ctx, time.Now().Add(s.timeout), func(l *leg) (bool, error) {
 		seen, err := InspectCall.to(ctx, s.peer, Since{Topic: l.topic})
+		if err == nil {
+			err = l.read(ctx) // Otherwise the time that PROD took to answer would count as lag.
+		}
 		if err != nil || seen.Latest.Wall().Sub(l.at.Time.Wall()) <= closeEnough {
 			return err == nil, err
 		}
@@ -182,7 +207,11 @@ func (s *switchover) block(ctx context.Context) (err error) {
 }
 
 func (s *switchover) giveBack(ctx context.Context) error {
-	if slices.ContainsFunc(s.legs, func(l *leg) bool { return l.at.Promoted != nil }) {
+	// The block is on a whole deployment, so it stays if any stream of that deployment has moved.
+	moved := func(l *leg) bool {
+		return l.at.Promoted != nil && slices.ContainsFunc(s.standing, func(other *leg) bool { return other.at.Mark.Origin.Same(l.at.Mark.Origin) })
+	}
+	if slices.ContainsFunc(s.legs, moved) {
 		s.warn("the standby is promoted and PROD stays blocked; run the switchover again to finish it")
 		return nil
 	}
@@ -203,7 +232,7 @@ func (s *switchover) noteBlocked() {
 // drain asks PROD for its last write, since waiting for a watermark past the block would take a second or two.
 func (s *switchover) drain(ctx context.Context) error {
 	last := map[*leg]mongodb.Time{}
-	for _, l := range s.legs {
+	for _, l := range s.standing {
 		writes, err := WritesCall.to(ctx, s.peer, sinceOf(&l.at))
 		if err != nil {
 			return err
@@ -223,14 +252,17 @@ func (s *switchover) cede(ctx context.Context) error {
 }
 
 func (s *switchover) promote(ctx context.Context) error {
-	err := s.eachLeg(func(l *leg) error {
-		// The reversed stream starts after this time, so it also carries the restored TTL.
+	// The reversed streams start after these times, so they also carry the restored TTL.
+	// All are read first, since the first promotion opens its whole deployment to writes.
+	handovers := map[*leg]mongodb.Time{}
+	for _, l := range s.standing {
 		hello, err := l.client.Hello(ctx)
 		if err != nil {
 			return err
 		}
-		return s.promoteLeg(ctx, l, sink.Promotion{Handover: hello.Latest()})
-	})
+		handovers[l] = hello.Latest()
+	}
+	err := s.eachLeg(func(l *leg) error { return s.promoteLeg(ctx, l, sink.Promotion{Handover: handovers[l]}) })
 	if err == nil {
 		s.noteBlocked()
 	}
@@ -266,7 +298,7 @@ func (s *switchover) reverse(ctx context.Context) error {
 
 // checkQuiet looks once more, since a privileged user may write at any time.
 func (s *switchover) checkQuiet(ctx context.Context, l *leg) {
-	if s.blockedAt.IsZero() {
+	if !slices.Contains(s.standing, l) {
 		return // The reversed stream may have written there since.
 	}
 	if writes, err := WritesCall.to(ctx, s.peer, sinceOf(&l.at)); err == nil && writes.Count > 0 {
@@ -277,15 +309,16 @@ func (s *switchover) checkQuiet(ctx context.Context, l *leg) {
 // awaitReversed waits for the new standby to take its first frame. The switch stands even if it does not.
 func (s *switchover) awaitReversed(ctx context.Context, turn Reversal) error {
 	var parts []Part
+	following := func(p Part) bool { return p.Role == connect.RoleSink && p.Reported && p.sound() }
 	deadline := time.Now().Add(usualSwitchover)
 	err := poll(ctx, func() (bool, error) {
 		there, err := DescribeCall.to(ctx, s.peer, struct{}{})
 		here, _ := s.site.describe(ctx, struct{}{})
 		parts = slices.DeleteFunc(slices.Concat(here.Parts, there.Parts), func(p Part) bool { return p.Topic != turn.To })
-		return trouble(parts) == "" || halted(parts) != nil || time.Now().After(deadline), err
+		return slices.ContainsFunc(parts, following) || halted(parts) != nil || time.Now().After(deadline), err
 	})
-	if err == nil && trouble(parts) != "" {
-		s.warn("the new PROD is not protected yet: %s", trouble(parts))
+	if !slices.ContainsFunc(parts, following) {
+		s.warn("the new PROD is NOT protected yet, and `lifeboat status` shows when it is. %s", trouble(parts))
 	}
 	return err
 }

@@ -100,11 +100,10 @@ func (v *Verdict) skip(ns mongodb.Namespace) {
 	}
 }
 
-func (v *Verdict) conclude() {
-	if v.Collections == 0 && v.Total == 0 {
-		for _, glob := range v.Namespaces {
-			v.skip(mongodb.Namespace(glob))
-		}
+// conclude takes the globs that matched nothing. They may be misspelt, so they prove nothing.
+func (v *Verdict) conclude(unmatched []string) {
+	for _, glob := range unmatched {
+		v.skip(mongodb.Namespace(glob))
 	}
 	v.Equal = v.Total == 0 && len(v.Unverified) == 0
 }
@@ -138,7 +137,7 @@ func (l *leg) verdict(ctx context.Context) (Verdict, error) {
 	})
 	// A later verification may have removed the details meanwhile.
 	v.Total += max(0, done.Differences-seen)
-	v.conclude()
+	v.conclude(done.Unmatched)
 	return v, err
 }
 

@@ -36,9 +36,6 @@ func (r *run) planVerify(ctx context.Context) error {
 		r.noteDelay(l)
 		r.step("Compare "+l.sink.Name+" with PROD by "+string(check.Method), func(ctx context.Context) error {
 			_, err := r.verify(ctx, l, check, nil)
-			if err == nil && l == r.legs[len(r.legs)-1] {
-				return r.judgeVerdicts()
-			}
 			return err
 		})
 	}
@@ -49,13 +46,6 @@ func (r *run) noteDelay(l *leg) {
 	if delay := sink.Delay.Get(l.sink.Config); delay > 0 {
 		r.warn("%s is a delayed standby, so each request reaches it only after %s", l.sink.Name, delay)
 	}
-}
-
-func (r *run) judgeVerdicts() error {
-	if slices.ContainsFunc(r.snapshot().Verdicts, func(v Verdict) bool { return !v.Equal }) {
-		return errDiffers
-	}
-	return nil
 }
 
 // errMissed says that the sink has passed a request without the result that was waited for.

@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,12 +16,18 @@ import (
 	"github.com/lifeboat-dr/lifeboat/source/changes"
 )
 
+// mostCounted bounds a count that is only reported. A PROD that was cut off for
+// hours has more writes than one call has time to read.
+const mostCounted = 10_000
+
 // Writes sums up the changes that a deployment took after some time.
 type Writes struct {
 	Count int64        `bson:"count" json:"count"`
 	Last  mongodb.Time `bson:"last" json:"last_at,omitempty"`
 	// Namespaces are the first few that were written to.
 	Namespaces []mongodb.Namespace `bson:"namespaces,omitempty" json:"namespaces,omitempty"`
+	// More says that counting stopped at a limit.
+	More bool `bson:"more,omitempty" json:"more,omitempty"`
 	// Unknown says that the oplog no longer reaches back that far.
 	Unknown bool `bson:"unknown,omitempty" json:"unknown,omitempty"`
 }
@@ -28,6 +35,7 @@ type Writes struct {
 func (w *Writes) add(other Writes) {
 	const named = 20
 	w.Count, w.Last, w.Unknown = w.Count+other.Count, max(w.Last, other.Last), w.Unknown || other.Unknown
+	w.More = w.More || other.More
 	for _, ns := range other.Namespaces {
 		if len(w.Namespaces) < named && !slices.Contains(w.Namespaces, ns) {
 			w.Namespaces = append(w.Namespaces, ns)
@@ -42,17 +50,29 @@ func (w Writes) String() string {
 	if w.Count == 0 {
 		return "no writes"
 	}
+	if w.More {
+		return fmt.Sprintf("over %d writes, to %v and perhaps others", w.Count, w.Namespaces)
+	}
 	return fmt.Sprintf("%d writes, to %v", w.Count, w.Namespaces)
 }
 
-func countWrites(ctx context.Context, client *mongodb.Client, filter *mongodb.Filter, after mongodb.Time) (writes Writes, err error) {
+var errEnough = errors.New("enough writes are counted")
+
+// countWrites stops at most, unless that is zero.
+func countWrites(ctx context.Context, client *mongodb.Client, filter *mongodb.Filter, after mongodb.Time, most int64) (writes Writes, err error) {
 	brief := mongo.Pipeline{{{Key: "$project", Value: bson.M{"ns": 1, "to": 1, "clusterTime": 1}}}}
 	err = eachWrite(ctx, client, filter, after, brief, options.Default, func(ns mongodb.Namespace, event bson.Raw) error {
+		if writes.More = most > 0 && writes.Count == most; writes.More {
+			return errEnough
+		}
 		writes.add(Writes{Count: 1, Last: mongodb.TimeOf(event.Lookup("clusterTime")), Namespaces: []mongodb.Namespace{ns}})
 		return nil
 	})
-	if mongodb.HasCode(err, mongodb.CodeChangeStreamLost) {
+	switch {
+	case mongodb.HasCode(err, mongodb.CodeChangeStreamLost):
 		return Writes{Unknown: true}, nil
+	case errors.Is(err, errEnough):
+		return writes, nil
 	}
 	return writes, err
 }

@@ -73,6 +73,7 @@ func (r *runner) newApplier(ctx context.Context, seen Checkpoint) (*applier, err
 		return nil, err
 	}
 	client.Unguarded = !a.planner.guards
+	seen.Delayed = Delay.Get(task.Config) > 0
 	if a.store, err = claim(ctx, client, seen, task.Generation); err != nil {
 		return nil, err
 	}

@@ -47,6 +47,10 @@ type Checkpoint struct {
 	KeptAccounts string `bson:"keptAccounts,omitempty" json:"-"`
 	// Unverified says that DR's data was adopted, and has not been proved equal since.
 	Unverified bool `bson:"unverified,omitempty" json:"unverified,omitempty"`
+	// Differs says that a verification found differences, and no full one has found none since.
+	Differs bool `bson:"differs,omitempty" json:"differs,omitempty"`
+	// Delayed says that the last sink had a delay, for a failover that has no API to ask.
+	Delayed bool `bson:"delayed,omitempty" json:"-"`
 	// Verified is the last verification that ended, and Verifying one that has not.
 	Verified  *Verification `bson:"verified,omitempty" json:"verified,omitempty"`
 	Verifying *Verification `bson:"verifying,omitempty" json:"verifying,omitempty"`

@@ -32,10 +32,10 @@ func (f *follower) join(ctx context.Context, checkpoint *Checkpoint, broken erro
 	search := search{merger: f.merger, after: checkpoint.Place, fits: func(*schemas.Mark) bool { return true }}
 	var reached mongodb.Time
 	switch adoptAt := AdoptAt.Get(f.task.Config); {
-	case isNew && adoptAt != "":
-		reached, err = mongodb.ParseTime(adoptAt)
 	case isNew && checkpoint.Repair != nil:
 		from.Offsets, err = f.merger.ends(ctx)
+	case isNew && adoptAt != "":
+		reached, err = mongodb.ParseTime(adoptAt)
 	case broken == nil:
 		return false, nil
 	case checkpoint.Repair == nil:

@@ -24,6 +24,8 @@ type Verification struct {
 	// Unsure counts writes whose documents could not be judged, on a server that
 	// cannot read a range at one instant of the stream.
 	Unsure int64 `bson:"unsure,omitempty" json:"unsure,omitempty"`
+	// Unmatched are the globs of Namespaces that have matched nothing on PROD.
+	Unmatched []string `bson:"unmatched,omitempty" json:"-"`
 	// Differences counts all that was found, and Mendable what a repair can mend.
 	Differences  int64 `bson:"differences" json:"differences"`
 	Mendable     int64 `bson:"mendable" json:"mendable"`
@@ -117,6 +119,7 @@ func (v *verifier) take(ctx context.Context, record *schemas.Record, compared *c
 		}
 	case record.Kind == schemas.Check:
 		running.Collections++
+		running.Unmatched = mongodb.NotMatching(running.Unmatched, record.Namespace)
 		return v.check(ctx, record)
 	default:
 		return v.end(ctx)
@@ -145,7 +148,9 @@ func (v *verifier) begin(ctx context.Context, record *schemas.Record) error {
 	if err != nil {
 		return err
 	}
-	return readBody(record, &v.next.Verifying.Verification)
+	err = readBody(record, &v.next.Verifying.Verification)
+	v.next.Verifying.Unmatched = v.next.Verifying.Namespaces.Include
+	return err
 }
 
 // check compares a collection's options and indexes.
@@ -206,8 +211,10 @@ func (v *verifier) end(ctx context.Context) error {
 	}
 	running.Ended = time.Now()
 	v.next.Verified, v.next.Verifying = running, nil
-	if running.Full() && running.Mendable == 0 {
-		v.next.Repair, v.next.Unverified = nil, false
+	if running.Mendable > 0 {
+		v.next.Differs = true
+	} else if running.Full() {
+		v.next.Repair, v.next.Unverified, v.next.Differs = nil, false, false
 	}
 	return nil
 }

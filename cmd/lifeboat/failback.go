@@ -1,11 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -54,22 +58,46 @@ func failbackCommand() *cobra.Command {
 	return cmd
 }
 
-// saveStranded never overwrites a file, which may hold the only copy of earlier writes.
+// saveStranded leaves the file whole or absent.
 func saveStranded(cmd *cobra.Command, o *operation, path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600) //nolint:gosec // The operator names the file.
+	part, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part-*")
 	if err != nil {
-		return fmt.Errorf("give --stranded-file the name of a new file: %w", err)
+		return fmt.Errorf("give --stranded-file a name in a folder that you can write to: %w", err)
 	}
+	defer os.Remove(part.Name()) //nolint:errcheck // It is gone once it has been renamed.
+	sum := sha256.New()
+	both := io.MultiWriter(part, sum)
 	trailer, err := recovery.ReadLines(cmd.Context(), o.clients[o.site], "/stranded", o.order, func(line []byte) error {
-		_, err := file.Write(line)
+		_, err := both.Write(line)
 		return err
 	})
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(fmt.Errorf("save the stranded writes: %w", err), os.Remove(path))
+	if err = errors.Join(err, part.Sync(), part.Close()); err == nil {
+		err = keepAs(path, part.Name(), sum.Sum(nil))
+	}
+	if err != nil {
+		return fmt.Errorf("save the stranded writes: %w", err)
 	}
 	o.order.Receipt = trailer.Receipt
 	noteStranded(cmd.ErrOrStderr(), path, trailer)
 	return nil
+}
+
+// keepAs never overwrites a file, which may hold the only copy of earlier writes.
+// One with the same lines is from an attempt that was interrupted.
+func keepAs(path, part string, sum []byte) error {
+	earlier, err := os.Open(path) //nolint:gosec // The operator names the file.
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.Rename(part, path)
+	}
+	if err != nil {
+		return err
+	}
+	defer earlier.Close()
+	other := sha256.New()
+	if _, err := io.Copy(other, earlier); err != nil || bytes.Equal(other.Sum(nil), sum) {
+		return err
+	}
+	return fmt.Errorf("%s holds other lines, and is never overwritten; give --stranded-file a new name", path)
 }
 
 func noteStranded(w io.Writer, path string, trailer recovery.Trailer) {

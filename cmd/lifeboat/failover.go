@@ -58,6 +58,9 @@ func (o *operation) reach(ctx context.Context) error {
 	return fmt.Errorf("the standby's API does not answer: %w", err)
 }
 
+// viaMongo stands for the site of a failover that uses no API.
+const viaMongo = "the MongoDB of --dr-mongo"
+
 func failoverAlone(cmd *cobra.Command, o *operation, uri string) (err error) {
 	prod := o.clients[o.other]
 	if o.clients == nil && len(o.prod.URLs) > 0 {
@@ -65,7 +68,7 @@ func failoverAlone(cmd *cobra.Command, o *operation, uri string) (err error) {
 			return fmt.Errorf("--prod: %w", err)
 		}
 	}
-	o.site = "its MongoDB"
+	o.site = viaMongo
 	if err := o.fill(); err != nil {
 		return err
 	}

@@ -122,6 +122,7 @@ func (o *operation) ask(cmd *cobra.Command, plan *recovery.Operation) error {
 	fmt.Fprintf(out, "The %s of %s, run at %s, will:\n", plan.Kind, strings.Join(plan.Streams, ", "), o.site)
 	writeSteps(out, plan)
 	writeFindings(out, plan)
+	o.writeNext(out, plan)
 	fmt.Fprint(out, "Go on? [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
@@ -151,9 +152,9 @@ func (o *operation) complete(cmd *cobra.Command, kind recovery.Kind) (recovery.O
 		case failure == nil:
 			op, heard = next, time.Now()
 		case ctx.Err() != nil:
-			err = fmt.Errorf("%s %s goes on at %s; run this command again to follow it, or `lifeboat cancel %[2]s`", kind, op.ID, o.site)
+			err = fmt.Errorf("%s %s goes on at %s; run %s to follow it, or `lifeboat cancel %[2]s`", kind, op.ID, o.site, o.repeat(kind))
 		case time.Since(heard) > 30*time.Second || client.Status(failure) == http.StatusNotFound:
-			err = fmt.Errorf("lost sight of %s %s; `lifeboat history` shows how it ended, and running it again finishes it: %w", kind, op.ID, failure)
+			err = fmt.Errorf("lost sight of %s %s; `lifeboat history` shows how it ended, and running %s finishes it: %w", kind, op.ID, o.repeat(kind), failure)
 		default:
 			time.Sleep(200 * time.Millisecond)
 		}
@@ -162,6 +163,40 @@ func (o *operation) complete(cmd *cobra.Command, kind recovery.Kind) (recovery.O
 		shown.show(&op)
 	}
 	return op, err
+}
+
+// repeat names the command that takes an operation up again. A bare switchover would swap the sites back.
+func (o *operation) repeat(kind recovery.Kind) string {
+	if kind == recovery.Switchover {
+		return "`lifeboat switchover --to " + o.siteName() + "`"
+	}
+	return "this command again"
+}
+
+// siteName is the flag that names the site which runs the operation.
+func (o *operation) siteName() string {
+	if o.site == o.drURL {
+		return "dr"
+	}
+	return "prod"
+}
+
+// writeNext says what is left to the operator once the writes have moved.
+func (o *operation) writeNext(w io.Writer, op *recovery.Operation) {
+	site := viaMongo
+	if o.site != viaMongo {
+		site = "the " + strings.ToUpper(o.siteName()) + " site"
+	}
+	switch {
+	case op.Kind != recovery.Failover && op.Kind != recovery.Switchover || len(op.Steps) == 0:
+	case op.DryRun:
+		writeLine(w, "The %s would make %s take the writes.", op.Kind, site)
+	case op.State != recovery.Succeeded:
+	case op.Kind == recovery.Failover:
+		writeLine(w, "Point the applications at %s. It has no standby until `lifeboat failback`.", site)
+	default:
+		writeLine(w, "Point the applications at %s.", site)
+	}
 }
 
 func operationPath(id string) string { return "/operations/" + url.PathEscape(strings.TrimSpace(id)) }
@@ -191,7 +226,7 @@ func (p *progressLines) note(text string) {
 
 // report prints the outcome, and turns it into the exit code.
 func (o *operation) report(cmd *cobra.Command, op *recovery.Operation) error {
-	switch err := o.print(cmd, op, func(w io.Writer) { writeOperation(w, op) }); {
+	switch err := o.print(cmd, op, func(w io.Writer) { writeOperation(w, op); o.writeNext(w, op) }); {
 	case err != nil || op.State == recovery.Succeeded:
 		return err
 	case op.State == recovery.Differs || op.State == recovery.Refused:

@@ -28,6 +28,7 @@ type operator struct {
 	stream   string
 	// clients holds the sites by the URLs that sites returns.
 	clients map[string]*client.Client
+	drURL   string
 	json    bool
 }
 
@@ -48,7 +49,8 @@ func (o *operator) sites(ctx context.Context) (standby, other string, err error)
 		return "", "", errors.New("name the DR site's API with --dr or LIFEBOAT_DR, such as --dr http://127.0.0.1:8084")
 	}
 	o.clients = map[string]*client.Client{}
-	if standby, err = o.add("--dr", o.dr); err != nil || len(o.prod.URLs) == 0 {
+	standby, err = o.add("--dr", o.dr)
+	if o.drURL = standby; err != nil || len(o.prod.URLs) == 0 {
 		return standby, "", err
 	}
 	if other, err = o.add("--prod", o.prod); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -45,6 +46,11 @@ func writeOperation(w io.Writer, op *recovery.Operation) {
 		writeLine(w, "Not ready.")
 	case op.DryRun:
 		writeLine(w, "Ready. Nothing was changed.")
+	case op.State == recovery.Differs && op.Kind != recovery.Verify:
+		writeLine(w, "The %s has ended, but the standby is not proven equal: a repair does not mend what is foreign or in quarantine.", op.Kind)
+	case op.State == recovery.Differs && slices.ContainsFunc(op.Verdicts, func(v recovery.Verdict) bool { return v.Total > 0 }):
+		writeLine(w, "`lifeboat verify --repair` makes the standby equal to PROD.")
+	case op.State == recovery.Succeeded && len(op.Steps) == 0:
 	case op.State == recovery.Succeeded && op.Kind != recovery.Verify:
 		writeLine(w, "The %s succeeded in %s (%s).", op.Kind, op.Ended.Sub(op.Started).Round(time.Millisecond), op.ID)
 	}
@@ -85,7 +91,7 @@ func describeFence(fence *recovery.Fence) string {
 	case fence.Pending:
 		return "The old PROD is NOT blocked yet; the standby's API keeps trying, and `lifeboat history` shows the outcome. Last attempt: " + fence.Trouble
 	case fence.Blocked.IsZero():
-		return "The old PROD was not blocked: " + fence.Trouble
+		return "The failover did not block the old PROD: " + fence.Trouble
 	}
 	return fmt.Sprintf("The old PROD's writes are blocked since %s. Past the standby's position it took %s.", instant(fence.Blocked), fence.Stranded)
 }
@@ -97,14 +103,18 @@ func writeVerdict(w io.Writer, v *recovery.Verdict) {
 	} else if !v.Equal {
 		word = "NOT PROVEN"
 	}
-	writeLine(w, "%s: %s by %s at %s (%d collections, %d documents)",
-		cmp.Or(v.Sink, "DR"), word, v.Method, instant(v.Ended), v.Collections, v.Documents)
+	scope := ""
+	if len(v.Namespaces) > 0 {
+		scope = " of " + strings.Join(v.Namespaces, ", ")
+	}
+	writeLine(w, "%s: %s by %s%s at %s (%d collections, %d documents)",
+		cmp.Or(v.Sink, "DR"), word, v.Method, scope, instant(v.Ended), v.Collections, v.Documents)
 	writeDifferences(w, v)
 	if v.Unsure > 0 {
 		writeLine(w, "  %d documents were written while they were read, and so were left out", v.Unsure)
 	}
 	for _, ns := range v.Unverified {
-		writeLine(w, "  %-10s %s", "unverified", ns)
+		writeLine(w, "  %-10s %s  is in quarantine, matches no collection, or never stood still", "unverified", ns)
 	}
 }
 

@@ -36,6 +36,11 @@ func Exactly(name string) string {
 	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(name)
 }
 
+// NotMatching gives those of the patterns that do not match a namespace.
+func NotMatching(patterns []string, ns Namespace) []string {
+	return slices.DeleteFunc(slices.Clone(patterns), func(text string) bool { return Patterns{Include: []string{text}}.Compile().Has(ns) })
+}
+
 // CheckNames says which of the names is not database.collection.
 func CheckNames(names []string) error {
 	for _, name := range names {

@@ -31,7 +31,7 @@ func (e *evidence) expose(s *Stream) {
 	add(checkpoint.Repair != nil, Repairing, repair, "A repair has begun and not ended. Until it does, DR may not be a state that PROD had.")
 	add(s.Copy != nil, Copying, askAgain, "DR is not whole until the copy ends: %s.", describeCopy(s.Copy))
 	add(checkpoint.Run == 0, Starting, askAgain, "The sink has applied nothing yet, so DR is not protected.")
-	add(s.Verification != nil && !s.Verification.Equal, Diverged, repair, "The last verification found that DR differs from PROD.")
+	add(checkpoint.Differs || s.Verification != nil && !s.Verification.Equal, Diverged, repair, "A verification found that DR differs from PROD.")
 	add(len(skipped) > 0, Quarantined, `lifeboat release DATABASE.COLLECTION --dr "$DR_API" --prod "$PROD_API"`,
 		"These have missed changes, and are not protected until they are released and repaired: %s.", list(skipped))
 	add(checkpoint.Torn, Torn, askAgain, "DR holds part of a transaction that is too large to apply at once, until the sink has applied the rest.")

@@ -2,6 +2,8 @@ package recovery
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,6 +59,10 @@ func TestADelayedStandbyOutrunsADroppedDatabase(t *testing.T) {
 	require.False(t, found[0].Applied)
 	require.Contains(t, s.lifeboat(failure, "failover", "--yes").stderr, "--at latest")
 	require.Contains(t, s.lifeboat(failure, "failover", "--yes", "--at", "2020-01-01T00:00:00Z").stderr, "cannot go back")
+	s.await("the checkpoint alone tells of the delay", func() bool {
+		return strings.Contains(s.withoutAPI("failover", "--dry-run", "--stream", s.Chain.Topic).stderr, "--at latest")
+	})
+	require.Equal(t, unfavourable, s.withoutAPI("failover", "--yes", "--at", "latest", "--stream", s.Chain.Topic).code, "the delayed changes would be lost")
 
 	s.operate(success, "failover", "--keep-prod-writable", "--at", found[0].Before.String())
 	require.Equal(t, before, hash(s.DR))
@@ -65,10 +71,7 @@ func TestADelayedStandbyOutrunsADroppedDatabase(t *testing.T) {
 func TestSeveralStreamsFailOverFromMongoDBAloneWithBothKafkasGone(t *testing.T) {
 	s := newSites(t, stacktest.Options{OwnKafka: &servers.KafkaOptions{}})
 	s.command(s.Prod, `{"createIndexes": "sessions", "indexes": [{"name": "ttl", "key": {"at": 1}, "expireAfterSeconds": 60}]}`)
-	second := s.Stack.Chain("-second")
-	s.Chain.Source.Config["namespaces.exclude"], second.Source.Config["namespaces.include"] = "billing", "billing"
-	_, err := s.Prod.Client.Database("billing").Collection("invoices").InsertOne(t.Context(), item(1))
-	require.NoError(t, err)
+	second := s.splitOffBilling()
 	s.Create()
 	require.NoError(t, second.Create(t.Context()))
 	s.RequireEqual()
@@ -78,22 +81,31 @@ func TestSeveralStreamsFailOverFromMongoDBAloneWithBothKafkasGone(t *testing.T) 
 	s.Prod.Kafka.Stop()
 	s.DR.Kafka.Stop()
 	s.Process(stack.ProdAPI).Kill()
-	s.operate(success, "failover", "--stream", second.Topic)
+	require.Contains(t, strings.Join(s.operate(success, "failover", "--stream", second.Topic).Warnings, "\n"), s.Chain.Topic+" is not failed over")
 	s.Process(stack.DRAPI).Kill()
 	require.Contains(t, s.lifeboat(failure, "failover", "--yes").stderr, "--dr-mongo")
 
 	op := s.operate(success, "failover", "--dr-mongo", s.DR.Mongo.URI)
 	require.Len(t, op.Reached, 2)
-	_, err = compare.Deployments(t.Context(), s.Prod.Client, s.DR.Client, compare.Options{TTL: compare.TTLRestored})
+	_, err := compare.Deployments(t.Context(), s.Prod.Client, s.DR.Client, compare.Options{TTL: compare.TTLRestored})
 	require.NoError(t, err)
-	history := s.shell("", "env", "-u", "LIFEBOAT_DR", s.binary(), "history", "--json", "--dr-mongo", s.DR.Mongo.URI)
-	require.Len(t, decode[recovery.History](t, history).Operations, 2)
+	require.Len(t, decode[recovery.History](t, s.withoutAPI("history", "--json")).Operations, 2)
 }
 
-func TestReinstateTakesAFailoverBack(t *testing.T) {
+func TestAPRODThatReturnsWithoutItsSourceIsBlockedUntilItIsReinstated(t *testing.T) {
 	s := replicated(t, ownMongo)
-	s.operate(success, "failover")
-	s.await("PROD is blocked", func() bool { return !s.history()[0].Fence.Pending })
+	// No frame comes that would tell the running sink of its promotion.
+	s.Process(stack.ProdAPI).Kill()
+	s.Process(stack.Source).Kill()
+	out := s.lifeboat(success, "failover", "--yes").stdout
+	require.Contains(t, out, "NOT blocked yet")
+	require.Contains(t, out, "Point the applications at the DR site")
+	s.insert(s.Prod, "cut off", slices.Repeat([]any{bson.D{}}, 10_001)...)
+	require.NoError(t, s.Process(stack.ProdAPI).Start(t.Context()))
+	s.await("PROD is blocked", func() bool { return !s.takesWrites(s.Prod.Client) })
+	require.NoError(t, s.Process(stack.Source).Start(t.Context()))
+	s.await("the block is on record", func() bool { return !s.history()[0].Fence.Pending })
+	require.Contains(t, s.lifeboat(success, "history").stdout, "it took over 10000 writes")
 	s.insert(s.DR, "orders_east", bson.M{"_id": "tried out"})
 	s.lifeboat(failure, "verify")
 	s.operate(unfavourable, "verify", "--repair")

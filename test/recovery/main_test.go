@@ -71,6 +71,16 @@ func replicated(t *testing.T, options stacktest.Options) *sites {
 	return s
 }
 
+// splitOffBilling gives a second chain for one database, which the first then leaves out.
+func (s *sites) splitOffBilling() stack.Chain {
+	s.t.Helper()
+	second := s.Stack.Chain("-" + s.Database("billing"))
+	s.Chain.Source.Config["namespaces.exclude"], second.Source.Config["namespaces.include"] = "billing", "billing"
+	_, err := s.Prod.Client.Database("billing").Collection("invoices").InsertOne(s.t.Context(), item(1))
+	require.NoError(s.t, err)
+	return second
+}
+
 func (s *sites) change() {
 	s.t.Helper()
 	require.NoError(s.t, s.shop.Write(s.t.Context(), workload.EveryKind, 300))
@@ -157,6 +167,8 @@ func (s *sites) shell(input string, command ...string) output {
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.dir, strings.NewReader(input), &stdout, &stderr
 	cmd.Env = slices.Concat(os.Environ(), s.Env(), []string{"LIFEBOAT_PROD=" + s.Prod.API.URL, "LIFEBOAT_DR=" + s.DR.API.URL})
+	// A busy machine is no reason to give a switchover up.
+	cmd.Env = append(cmd.Env, "LIFEBOAT_TIMEOUT=2m")
 	began := time.Now()
 	err := cmd.Run()
 	require.NotNil(s.t, cmd.ProcessState, "%v", err)
@@ -172,6 +184,12 @@ func (s *sites) lifeboat(code int, args ...string) output {
 	out := s.shell("", append([]string{s.binary()}, args...)...)
 	require.Equal(s.t, code, out.code, "%s\n%s", out.stdout, out.stderr)
 	return out
+}
+
+// withoutAPI runs a command that is given only the standby's MongoDB.
+func (s *sites) withoutAPI(args ...string) output {
+	s.t.Helper()
+	return s.shell("", slices.Concat([]string{"env", "-u", "LIFEBOAT_DR", s.binary()}, args, []string{"--dr-mongo", s.DR.Mongo.URI})...)
 }
 
 func decode[T any](t *testing.T, out output) (result T) {

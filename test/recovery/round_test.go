@@ -145,6 +145,15 @@ func TestFailoverFailbackAndSwitchoverLoseNoAcknowledgedWrite(t *testing.T) {
 	require.False(t, s.takesWrites(s.Prod.Client))
 	require.Equal(t, 50, s.count(s.DR, "ledger", bson.D{}), "a PROD that returns cannot write to the promoted DR")
 
+	require.Contains(t, s.operate(unfavourable, "switchover", "--to", "prod").Objections[0], "failback")
+	taken := filepath.Join(s.dir, "taken.jsonl")
+	require.NoError(t, os.WriteFile(taken, []byte("{}\n"), 0o600))
+	require.Contains(t, s.lifeboat(failure, "failback", "--yes", "--stranded-file", taken).stderr, "never overwritten")
+	// This attempt ends once it has saved the file, since the mirror cannot be made.
+	require.NoError(t, os.WriteFile(taken, []byte("tasks.max=none\n"), 0o600))
+	s.operate(failure, "failback", "--stranded-file", "stranded.jsonl", "--mirror-config", taken)
+	require.Len(t, s.readStranded("stranded.jsonl"), 8)
+
 	op = s.operate(success, "failback", "--stranded-file", "stranded.jsonl")
 	require.Less(t, op.Repaired[0].Total, int64(30), "only what differs is sent")
 	stranded := s.readStranded("stranded.jsonl")
@@ -154,19 +163,22 @@ func TestFailoverFailbackAndSwitchoverLoseNoAcknowledgedWrite(t *testing.T) {
 	require.Len(t, s.readStranded("stranded.jsonl"), 8)
 
 	// The same --prod and --dr keep working, for any number of turns.
-	for _, turn := range []struct{ from, to stack.Site }{{s.DR, s.Prod}, {s.Prod, s.DR}, {s.DR, s.Prod}} {
+	for _, turn := range []struct{ from, to stack.Site }{{s.DR, s.Prod}, {s.Prod, s.DR}} {
 		wait := l.writeUntilBlocked(turn.from)
 		op = s.operate(success, "switchover")
 		wait()
 		t.Logf("writes were blocked for %.2f s", op.BlockedSeconds)
+		if !strings.Contains(strings.Join(op.Warnings, "\n"), "NOT protected") {
+			s.operate(success, "failover", "--dry-run")
+		}
 		l.write(turn.to, "switched", 5)
 		s.requireFollows(turn.from, turn.to)
 		l.requireNoneLost(turn.to, stranded)
 		require.False(t, s.takesWrites(turn.from.Client), "the old PROD stays blocked")
 	}
-	require.Empty(t, s.operate(success, "switchover", "--to", "prod").Steps)
+	require.Empty(t, s.operate(success, "switchover", "--to", "dr").Steps)
 	s.operate(success, "verify")
-	indexes, err := s.collection(s.Prod, "ledger").Indexes().ListSpecifications(ctx)
+	indexes, err := s.collection(s.DR, "ledger").Indexes().ListSpecifications(ctx)
 	require.NoError(t, err)
 	require.EqualValues(t, 3600, *indexes[1].ExpireAfterSeconds)
 

@@ -1,17 +1,22 @@
 package recovery
 
 import (
+	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/recovery"
+	"github.com/lifeboat-dr/lifeboat/sink"
 	"github.com/lifeboat-dr/lifeboat/test/servers"
 	"github.com/lifeboat-dr/lifeboat/test/stack"
 	"github.com/lifeboat-dr/lifeboat/test/stack/stacktest"
@@ -58,6 +63,9 @@ func TestASwitchoverThatCannotFinishGivesPRODItsWritesBack(t *testing.T) {
 	require.NoError(t, s.AddReverseWorkers(ctx))
 
 	op, release := s.holdDrain(s.Prod.Client, 120)
+	s.lifeboat(failure, "failover", "--yes", "--at", "soon")
+	require.NoError(t, s.DR.API.Call(ctx, http.MethodGet, "/operations/"+op.ID+"?wait=200ms", nil, &op))
+	require.Equal(t, recovery.Running, op.State, "a failover that is not valid cancels nothing")
 	s.lifeboat(success, "cancel", op.ID)
 	require.True(t, s.takesWrites(s.Prod.Client))
 	release()
@@ -80,8 +88,61 @@ func TestASwitchoverThatCannotFinishGivesPRODItsWritesBack(t *testing.T) {
 	release()
 	s.requireFlowing()
 
-	s.operate(success, "switchover")
+	// A failover takes over, and its block outlasts the switchover's giving back.
+	op, release = s.holdDrain(s.Prod.Client, 120)
+	s.operate(success, "failover")
+	require.Equal(t, recovery.Interrupted, s.awaitEnd(op).State)
+	s.await("PROD is blocked", func() bool { all := s.history(); return !all[len(all)-1].Fence.Pending })
+	require.False(t, s.takesWrites(s.Prod.Client))
+	release()
+}
+
+func TestASwitchoverOfSeveralStreamsGoesOnFromHalfWay(t *testing.T) {
+	s := newSites(t, ownMongo)
+	ctx, l, second := t.Context(), &ledger{sites: s}, s.splitOffBilling()
+	l.write(s.Prod, "early", 1)
+	s.Create()
+	require.NoError(t, second.Create(ctx))
+	require.NoError(t, s.AddReverseWorkers(ctx))
+	s.await("both are ready", func() bool { return s.shell("", s.binary(), "switchover", "--dry-run").code == success })
+	require.Contains(t, s.operate(unfavourable, "switchover", "--stream", second.Topic).Objections[0], "all of its streams")
+
+	// One stream is as an API leaves it that dies just after the promotion.
+	require.NoError(t, second.Source.Call(ctx, http.MethodPut, "/stop", nil, nil))
+	dr, err := mongodb.Connect(ctx, s.DR.Mongo.URI)
+	require.NoError(t, err)
+	defer dr.Close()
+	hello, err := dr.Hello(ctx)
+	require.NoError(t, err)
+	require.NoError(t, sink.NewStandby(dr, second.Topic).Promote(ctx, sink.Promotion{At: time.Now(), Handover: hello.Latest()}))
+
+	wait := l.writeUntilBlocked(s.Prod)
+	require.Positive(t, s.operate(success, "switchover").BlockedSeconds)
+	wait()
+	l.requireNoneLost(s.DR, nil)
+	_, err = s.DR.Client.Database("billing").Collection("invoices").InsertOne(ctx, item(2))
+	require.NoError(t, err)
+	l.write(s.DR, "switched", 1)
 	s.requireFollows(s.Prod, s.DR)
+
+	// A reversed stream can be reinstated after Kafka has deleted its start.
+	s.await("both are ready", func() bool { return s.shell("", s.binary(), "failover", "--dry-run").code == success })
+	for _, topic := range s.operate(success, "failover", "--keep-prod-writable").Streams {
+		require.NoError(t, s.Prod.ExpireTopic(topic))
+	}
+	s.insert(s.Prod, "ledger", item(1))
+	s.operate(success, "reinstate")
+	s.requireFollows(s.Prod, s.DR)
+}
+
+func TestTheOtherSiteIsNotToldTheRegistrysPassword(t *testing.T) {
+	registry := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(registry.Close)
+	s := newSites(t, stacktest.Options{APIArgs: []string{"--schema-registry-url", "user:hunter2@" + registry.Listener.Addr().String()}})
+	var described json.RawMessage
+	require.NoError(t, s.DR.API.Call(t.Context(), http.MethodPost, "/peer/describe", struct{}{}, &described))
+	require.Contains(t, string(described), "registry_url")
+	require.NotContains(t, string(described), "hunter2")
 }
 
 func TestASwitchoverWithPasswordsStopsForAPrivilegedWriter(t *testing.T) {

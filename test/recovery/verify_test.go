@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/recovery"
 	"github.com/lifeboat-dr/lifeboat/test/stack/stacktest"
 )
@@ -77,7 +78,9 @@ func TestVerifyFindsExactlyWhatWasPlantedUnderLoadAndRepairRemovesIt(t *testing.
 	requirePlanted(t, decode[[]recovery.Verdict](t, s.lifeboat(unfavourable, "verify", "--last", "--json"))...)
 	require.Contains(t, s.lifeboat(unfavourable, "verify", "--last").stdout, `extra      `+s.Database("shop")+`.items  _id "stray"`)
 	s.operate(success, "verify", "--namespaces", s.Database("shop")+".orders_*")
-	s.lifeboat(unfavourable, "verify", "--namespaces", "nothing.at_all")
+	require.Contains(t, strings.Join(s.operate(unfavourable, "switchover").Objections, "\n"), "differs", "a narrower check does not clear a finding")
+	misspelt := s.operate(unfavourable, "verify", "--namespaces", s.Database("shop")+".view,shop.tpyo").Verdicts[0]
+	require.Equal(t, []mongodb.Namespace{"shop.tpyo"}, misspelt.Unverified)
 	s.lifeboat(success, "verify", "--repair", "--dry-run")
 	s.lifeboat(failure, "verify", "--repair")
 	require.Equal(t, 1, s.count(s.DR, "items", bson.M{"_id": "stray"}), "neither a dry run nor an unanswered question repairs")
@@ -95,6 +98,11 @@ func TestVerifyFindsExactlyWhatWasPlantedUnderLoadAndRepairRemovesIt(t *testing.
 	s.runbook(false, "dr-differs")
 	s.runbook(true, "dr-differs", "repair")
 	s.RequireEqual()
+	require.NotContains(t, s.lifeboat(success, "failover", "--dry-run").stdout, "differs")
+
+	s.insert(s.DR, "theirs", item(1))
+	require.Contains(t, s.lifeboat(unfavourable, "verify", "--repair", "--yes").stdout, "not proven equal")
+	require.Equal(t, 1, s.count(s.DR, "theirs", bson.D{}), "what lifeboat did not make is left alone")
 }
 
 func TestDirectChecksNeedNoStreamAndRaiseNoFalseAlarm(t *testing.T) {
@@ -123,6 +131,7 @@ func TestDirectChecksNeedNoStreamAndRaiseNoFalseAlarm(t *testing.T) {
 	require.Len(t, findings(direct(unfavourable, "keys")), 4)
 	require.Contains(t, findings(direct(unfavourable, "sample")), `changed items {"$numberInt":"10"}`)
 
+	s.lifeboat(unfavourable, "verify", "--namespaces", s.Database("shop")+".log,shop.tpyo", "--prod-mongo", s.Prod.Mongo.URI, "--dr-mongo", s.DR.Mongo.URI)
 	out := s.lifeboat(failure, "verify", "--prod-mongo", s.Prod.Mongo.URI, "--dr-mongo", s.Prod.Mongo.URI)
 	require.Contains(t, out.stderr, "same deployment")
 }
