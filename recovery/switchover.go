@@ -54,8 +54,8 @@ func (r *run) planSwitchover(ctx context.Context) (err error) {
 	}
 	if len(s.standing) > 0 {
 		r.step("Wait until the standby is close behind", s.approach)
-		r.step("Block writes on the whole of PROD", s.block)
-		r.step("Apply PROD's last writes", s.drain)
+		r.step("Block all writes at the site that takes them now", s.block)
+		r.step("Apply its last writes", s.drain)
 		r.step("Check that no privileged user wrote meanwhile, and stop the source", s.cede)
 	}
 	r.step("Promote the standby and restore its TTL", s.promote)

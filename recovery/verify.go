@@ -131,5 +131,5 @@ func describeWait(at *sink.Checkpoint, chain []Part) string {
 	case at.Mark.Verify != nil && at.Verifying != nil:
 		return fmt.Sprintf("%s, %d differences so far", share("compared", at.Mark.Verify), at.Verifying.Differences)
 	}
-	return "waiting for the stream, which is at " + at.Time.Wall().Format(time.RFC3339)
+	return "waiting for the stream; the standby's last change is from " + at.Time.Wall().Format(time.RFC3339)
 }

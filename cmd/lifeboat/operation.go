@@ -189,9 +189,9 @@ func (o *operation) writeNext(w io.Writer, op *recovery.Operation) {
 	}
 	switch {
 	case op.Kind != recovery.Failover && op.Kind != recovery.Switchover || len(op.Steps) == 0:
+	case op.State != recovery.Succeeded:
 	case op.DryRun:
 		writeLine(w, "The %s would make %s take the writes.", op.Kind, site)
-	case op.State != recovery.Succeeded:
 	case op.Kind == recovery.Failover:
 		writeLine(w, "Point the applications at %s. It has no standby until `lifeboat failback`.", site)
 	default:

@@ -58,7 +58,7 @@ func writeOperation(w io.Writer, op *recovery.Operation) {
 
 func writeFindings(w io.Writer, op *recovery.Operation) {
 	for _, verdict := range op.Repaired {
-		writeLine(w, "%s: %d differences to repair", verdict.Stream, verdict.Total)
+		writeLine(w, "%s: %d found to repair", verdict.Stream, verdict.Total)
 		writeDifferences(w, &verdict)
 	}
 	for _, verdict := range op.Verdicts {
@@ -99,7 +99,7 @@ func describeFence(fence *recovery.Fence) string {
 func writeVerdict(w io.Writer, v *recovery.Verdict) {
 	word := "EQUAL"
 	if v.Total > 0 {
-		word = fmt.Sprintf("DIFFERS in %d places", v.Total)
+		word = fmt.Sprintf("DIFFERS (%d found)", v.Total)
 	} else if !v.Equal {
 		word = "NOT PROVEN"
 	}
