@@ -97,7 +97,7 @@ func (l *ledger) requireNoneLost(site stack.Site, stranded []strandedLine) {
 	var found []string
 	require.NoError(l.t, l.collection(site, "ledger").Distinct(l.t.Context(), "_id", bson.D{}).Decode(&found))
 	for _, line := range stranded {
-		if line.Namespace.Coll == "ledger" {
+		if line.Namespace.Coll == "ledger" && line.Document != nil {
 			found = append(found, line.Document.Lookup("_id").StringValue())
 		}
 	}
