@@ -29,7 +29,7 @@ func (s *server) observeRoutes() []route {
 		}},
 		// Not Read: it names MongoDB's users.
 		{"GET /doctor", access.Operate, serve(s.doctor),
-			doc{summary: "Check this site against an outage to survive", gives: doctor.Report{}, query: []string{"stream", "outage", "safety-factor"}}},
+			doc{summary: "Check this site, or with both=true its peer too", gives: doctor.Report{}, query: []string{"stream", "outage", "safety-factor", "both"}}},
 	}
 }
 
@@ -54,7 +54,7 @@ func (s *server) reach() status.Reach {
 }
 
 func (s *server) watch(ctx context.Context) *status.Watcher {
-	return status.Watch(ctx, status.Site{Reach: s.reach(), Brokers: s.Settings.Brokers, Connectors: s.plane.List})
+	return status.Watch(ctx, status.Site{Reach: s.reach(), Brokers: s.Settings.Brokers, Connectors: s.plane.List, Peer: s.Peer})
 }
 
 var leaderMetric = metrics.Gauge("lifeboat_api_leader", "1 on the replica that leads, which alone gives the metrics of streams and connectors.")
@@ -137,6 +137,7 @@ func (s *server) doctor(r *http.Request) (reply, error) {
 	var goal plan.Goal
 	flags := new(pflag.FlagSet)
 	goal.Declare(flags)
+	both := flags.Bool("both", false, "")
 	streams, err := s.readQuery(r, flags)
 	if err != nil {
 		return reply{}, err
@@ -144,8 +145,18 @@ func (s *server) doctor(r *http.Request) (reply, error) {
 	if err := goal.Check(); err != nil {
 		return reply{}, problem(http.StatusBadRequest, "%v", err)
 	}
-	return ok(doctor.Examine(r.Context(), doctor.Site{
+	report := doctor.Examine(r.Context(), doctor.Site{
 		Version: s.Version, GroupID: s.Settings.GroupID, Kafka: s.kafka, Reach: s.reach(),
 		Streams: streams, Status: s.watcher.Report(r.Context(), streams, 0),
-	}, goal))
+	}, goal)
+	if !*both {
+		return ok(report)
+	}
+	var other doctor.Report
+	if s.Peer != nil {
+		ctx, cancel := context.WithTimeout(r.Context(), 30*time.Second)
+		defer cancel()
+		err = s.Peer.Call(ctx, http.MethodGet, "/doctor?"+goal.Query(), nil, &other)
+	}
+	return ok(doctor.Compare(report, other, err))
 }

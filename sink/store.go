@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -34,6 +35,7 @@ type store struct {
 	pen        *mongodb.Pen
 	checkpoint Checkpoint
 	catalog    *catalog
+	failures   prometheus.Counter
 }
 
 // claim takes over the checkpoint that was read as `seen`. Every transaction of
@@ -49,7 +51,7 @@ func claim(ctx context.Context, client *mongodb.Client, seen Checkpoint, generat
 	if err != nil {
 		return nil, err
 	}
-	s := &store{client: client, session: session, pen: mongodb.NewPen(), checkpoint: seen}
+	s := &store{client: client, session: session, pen: mongodb.NewPen(), checkpoint: seen, failures: metrics.FailedWrites.WithLabelValues(seen.Stream)}
 	next := seen
 	next.Generation, next.Session, next.Pen = generation, session.ID(), s.pen.ID
 	if s.checkpoint, err = s.write(ctx, next); err == nil {
@@ -107,7 +109,7 @@ func (s *store) commit(ctx context.Context, next Checkpoint, writes func(context
 	written, err := backoff.Retry(ctx, func() (Checkpoint, error) {
 		written, err := s.attempt(mongo.NewSessionContext(ctx, s.session), next, writes)
 		if err != nil && ctx.Err() == nil {
-			metrics.FailedWrites.WithLabelValues(next.Stream).Inc()
+			s.failures.Inc()
 		}
 		if err != nil && (!mongodb.HasLabel(err, "TransientTransactionError") || mongo.IsNetworkError(err) || mongo.IsTimeout(err)) {
 			err = backoff.Permanent(err)

@@ -22,7 +22,7 @@ func (f *monitorFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.public, "metrics-public", false, "allow an address other than loopback for that; whoever reaches it can read the connectors' names and states")
 }
 
-func (f *monitorFlags) start(ctx context.Context, log *slog.Logger) error {
+func (f *monitorFlags) start(ctx context.Context, version string, log *slog.Logger) error {
 	if f.listen == "" {
 		return nil
 	}
@@ -31,7 +31,7 @@ func (f *monitorFlags) start(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("--metrics-listen, which takes loopback unless --metrics-public is given: %w", err)
 	}
-	f.Version, _ = build()
+	f.Version = version
 	go func() {
 		if err := f.Serve(ctx, listener, protection); ctx.Err() == nil {
 			log.Warn("metrics are no longer served", "error", err)

@@ -36,7 +36,7 @@ func workerCommand(connectors connect.Catalog) *cobra.Command {
 				return err
 			}
 			version, _ := build()
-			if err := monitor.start(cmd.Context(), log); err != nil {
+			if err := monitor.start(cmd.Context(), version, log); err != nil {
 				return err
 			}
 			worker.Run(cmd.Context(), worker.Options{

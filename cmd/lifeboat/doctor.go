@@ -47,14 +47,13 @@ func examine(ctx context.Context, o *operator, goal plan.Goal) (dr doctor.Report
 	if err != nil {
 		return dr, err
 	}
-	query := fmt.Sprintf("outage=%.3fs&safety-factor=%v", float64(goal.Outage), goal.Safety)
-	if err := o.call(ctx, http.MethodGet, standby, "/doctor"+o.query()+"&"+query, nil, &dr); err != nil {
+	// Without --prod, the DR API asks its peer.
+	path := fmt.Sprintf("/doctor%s&%s&both=%t", o.query(), goal.Query(), other == "")
+	if err := o.call(ctx, http.MethodGet, standby, path, nil, &dr); err != nil || other == "" {
 		return dr, err
 	}
+	// --stream may name a sink, which PROD does not know.
 	var prod doctor.Report
-	if other != "" {
-		// --stream may name a sink, which PROD does not know.
-		err = o.call(ctx, http.MethodGet, other, "/doctor?"+query, nil, &prod)
-	}
+	err = o.call(ctx, http.MethodGet, other, "/doctor?"+goal.Query(), nil, &prod)
 	return doctor.Compare(dr, prod, err), nil
 }

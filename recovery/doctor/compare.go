@@ -15,17 +15,18 @@ func Compare(dr, prod Report, cause error) Report {
 	sites := subject{e, "The two sites"}
 	switch {
 	case cause != nil:
-		sites.note(Problem, "reachability", "start PROD's API, and check --prod", "%v", cause)
+		sites.note(Problem, "reachability", "start PROD's API, and check --prod or --peer", "%v", cause)
 	case prod.Version == "":
-		sites.note(Warning, "comparison", "name PROD's API with --prod", "PROD's privileges, versions and users were not checked")
+		sites.note(Warning, "comparison", "name PROD's API with --prod, or start the DR API with --peer", "PROD's privileges, versions and users were not checked")
 	default:
 		sites.note(unless(dr.Version == prod.Version, Warning), "versions", "finish the upgrade, DR first: docs/runbooks/upgrade.md",
 			"lifeboat is %s at PROD and %s at DR", prod.Version, dr.Version)
 	}
-	for _, standby := range dr.Databases {
-		at := slices.IndexFunc(slices.Concat(prod.Databases, dr.Databases), func(d Database) bool { return d.Role == connect.RoleSource && d.Topic == standby.Topic })
+	all := slices.Concat(prod.Databases, dr.Databases)
+	for _, standby := range all {
+		at := slices.IndexFunc(all, func(d Database) bool { return d.Role == connect.RoleSource && d.Topic == standby.Topic })
 		if standby.Role == connect.RoleSink && at >= 0 {
-			subject{e, standby.name()}.compare(standby, slices.Concat(prod.Databases, dr.Databases)[at])
+			subject{e, standby.name()}.compare(standby, all[at])
 		}
 	}
 	return e.finish()
@@ -45,8 +46,8 @@ func (s subject) compare(dr, prod Database) {
 		s.note(OK, "users", "", "DR has all %d of PROD's", len(prod.Users))
 		return
 	}
-	s.note(Problem, "users", "create them on DR with db.createUser: users are not replicated, and applications need theirs after a failover",
-		"%d are missing on DR: %s", len(missing), strings.Join(missing[:min(50, len(missing))], ", "))
+	s.note(Problem, "users", "applications need theirs after a failover: set users.replicate=true on the source, or create them on DR with db.createUser",
+		"DR lacks %d of PROD's: %s", len(missing), strings.Join(missing[:min(50, len(missing))], ", "))
 }
 
 func dotted(version []int) string {

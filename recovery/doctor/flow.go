@@ -21,7 +21,10 @@ func (e *exam) flow(report *status.Report) {
 			continue
 		}
 		s := subject{e, "Stream " + stream.Topic}
-		s.note(unless(stream.Cause == "", Problem), "flow", stream.Next, "%s", stream.Detail)
+		s.note(unless(stream.Cause == "" && stream.State != status.Stalled, Problem), "flow", stream.Next, "%s", stream.Detail)
+		for _, exposure := range stream.Exposures {
+			s.note(Problem, "protection", exposure.Next, "%s", exposure.Detail)
+		}
 		s.oplog(stream.Prod)
 		for _, hop := range stream.Hops {
 			if site := map[status.HopName]string{status.KafkaProd: "PROD", status.Sink: "DR"}[hop.Name]; site != "" {

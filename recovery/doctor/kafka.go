@@ -50,7 +50,7 @@ func (s subject) streamTopic(ctx context.Context, cluster *kafka.Cluster, topic 
 		s.note(Problem, "reachability", "start the brokers, and check that the source, the mirror and the sink name one topic", "%v", err)
 		return
 	}
-	s.durability(layout, policy)
+	s.durability(topic, layout, policy)
 	s.note(unless(!policy.Compacts(), Problem), "compaction", "compaction drops changes that the sink needs: "+alter(topic, "cleanup.policy=delete"),
 		"cleanup.policy is %s", policy.CleanupPolicy)
 	need := s.goal.Window()
@@ -64,23 +64,21 @@ func (s subject) streamTopic(ctx context.Context, cluster *kafka.Cluster, topic 
 
 // stateTopics checks the site's own topics. Losing them loses the connectors and their offsets.
 func (e *exam) stateTopics(ctx context.Context, site Site) {
+	s := subject{e, fmt.Sprintf("Kafka cluster %s topics %s-configs, -offsets and -schemas", site.Kafka.ID(), site.GroupID)}
 	for _, suffix := range []string{"-configs", "-offsets", "-schemas"} {
-		topic := site.GroupID + suffix
-		s := subject{e, fmt.Sprintf("Kafka cluster %s, lifeboat's own topics", site.Kafka.ID())}
-		switch layout, policy, err := inspect(ctx, site.Kafka, topic); {
+		switch layout, policy, err := inspect(ctx, site.Kafka, site.GroupID+suffix); {
 		case errors.Is(err, kafka.ErrUnknownTopic):
 		case err != nil:
 			s.note(Problem, "reachability", "start the brokers", "%v", err)
 		default:
-			s.durability(layout, policy)
+			s.durability("TOPIC", layout, policy)
 		}
 	}
 }
 
-func (s subject) durability(layout kafka.Layout, policy kafka.Policy) {
-	topic := layout.Name
+func (s subject) durability(topic string, layout kafka.Layout, policy kafka.Policy) {
 	s.note(unless(layout.Replicas >= 3, Warning), "replication factor", "run three brokers, and give "+topic+" three replicas with kafka-reassign-partitions.sh",
-		"%d, on %d brokers", layout.Replicas, layout.Brokers)
+		"%d; brokers: %d", layout.Replicas, layout.Brokers)
 	if layout.InSync < layout.Replicas {
 		s.note(Problem, "replicas in sync", "bring back the broker that is down or behind", "a partition has %d of %d", layout.InSync, layout.Replicas)
 	}

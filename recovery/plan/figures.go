@@ -28,6 +28,11 @@ func (g *Goal) Declare(flags *pflag.FlagSet) {
 // Window is how far back the oplog and the topics must reach.
 func (g Goal) Window() units.Seconds { return g.Outage * units.Seconds(g.Safety) }
 
+// Query gives the goal as the parameters of a URL.
+func (g Goal) Query() string {
+	return fmt.Sprintf("outage=%.3fs&safety-factor=%v", float64(g.Outage), g.Safety)
+}
+
 // Check refuses a goal that means nothing.
 func (g Goal) Check() error {
 	if g.Outage <= 0 {

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,8 +51,8 @@ func observeAlone(ctx context.Context, client *mongodb.Client, topic string) (*e
 	if err != nil {
 		return nil, err
 	}
-	var first time.Time
-	for began := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+	var first *standbyView
+	for ; ; time.Sleep(50 * time.Millisecond) {
 		checkpoint, err := sink.NewStandby(client, topic).Checkpoint(ctx)
 		if err != nil {
 			return nil, err
@@ -61,20 +62,24 @@ func observeAlone(ctx context.Context, client *mongodb.Client, topic string) (*e
 		if err != nil {
 			return nil, err
 		}
-		if first.IsZero() {
-			first = checkpoint.Written
+		view := standbyView{memo: memo}
+		view.note(hello.LocalTime, checkpoint)
+		first = cmp.Or(first, &view)
+		moved := advanced(&first.checkpoint, &checkpoint)
+		if view.moved = first.moved; moved {
+			view.moved = view.at
 		}
-		e := &evidence{
-			route: route{Stream: recovery.Stream{Topic: topic}}, alone: true, target: memo.Target + memo.Delay, delay: memo.Delay,
-			standby: standbyView{at: hello.LocalTime, checkpoint: checkpoint, memo: memo},
-		}
-		if e.settle(hello.LocalTime); e.stuck() || checkpoint.Written.After(first) {
-			return e, nil
-		}
-		if waited := time.Since(began); waited > stallAfter {
-			// The sink's clock is ahead of the server's.
-			e.standby.checkpoint.Written = e.now.Add(-waited)
+		e := &evidence{route: route{Stream: recovery.Stream{Topic: topic}}, alone: true, target: memo.Target + memo.Delay, delay: memo.Delay, standby: view}
+		if e.settle(view.at); moved || e.stuck() {
 			return e, nil
 		}
 	}
+}
+
+// advanced reports whether DR gained anything. A source whose change stream hangs still sends watermarks.
+func advanced(from, to *sink.Checkpoint) bool {
+	if to.Torn || to.Mark.Copy != nil {
+		return to.Place != from.Place
+	}
+	return tailOf(&to.Mark).captured.After(tailOf(&from.Mark).captured)
 }

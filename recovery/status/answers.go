@@ -19,10 +19,13 @@ func (s *Stream) answers() []Answer {
 }
 
 func (s *Stream) whereFailed() string {
+	if s.Cause == "" && s.State == Stalled {
+		return "That is not yet clear."
+	}
 	if s.Cause == "" {
 		return "No hop has failed."
 	}
-	return fmt.Sprintf("In the hop %s, which is %s.", s.Cause, s.State)
+	return fmt.Sprintf("At the hop %s (%s).", s.Cause, s.State)
 }
 
 func (s *Stream) lastGood() string {
@@ -87,10 +90,15 @@ func (s *Stream) replayable() string {
 		return "Yes, while they are retained. Each hop goes on by itself from its stored position once the cause is cleared."
 	case s.Prod == nil || s.Prod.OplogWindow == 0:
 		return "Not from Kafka. `lifeboat rewind` replays them if PROD's oplog reaches the checkpoint; otherwise `lifeboat verify --repair`."
-	case s.StandbyLag < s.Prod.OplogWindow:
+	case !s.pastOplog():
 		return fmt.Sprintf("Not from Kafka, but from PROD's oplog with `lifeboat rewind`, for about %s more.", s.Prod.OplogWindow-s.StandbyLag)
 	}
 	return "No: PROD's oplog has passed the checkpoint too. `lifeboat verify --repair` sends what differs."
+}
+
+// pastOplog reports whether PROD's oplog is known not to reach the checkpoint.
+func (s *Stream) pastOplog() bool {
+	return s.Prod != nil && s.Prod.OplogWindow > 0 && s.StandbyLag >= s.Prod.OplogWindow
 }
 
 func (s *Stream) equal() string {

@@ -27,6 +27,8 @@ const (
 	askProd  = `lifeboat status --dr "$DR_API" --prod "$PROD_API"`
 	askAgain = `lifeboat status --dr "$DR_API"`
 	doctor   = `lifeboat doctor --dr "$DR_API"`
+	rewind   = `lifeboat rewind --dr "$DR_API" --prod "$PROD_API"`
+	verify   = `lifeboat verify --dr "$DR_API" --prod "$PROD_API"`
 	repair   = `lifeboat verify --repair --dr "$DR_API" --prod "$PROD_API"`
 
 	// backlog is more than two looks at different moments can differ by.
@@ -45,8 +47,8 @@ func curl(method, api string, c *control.Connector, path string) string {
 	return fmt.Sprintf(`curl -X %s "%s/connectors/%s/%s"`, method, api, name, path)
 }
 
-// remedies finds the command that a fault's remedy names first, and not one in the data that its message quotes.
-var remedies = regexp.MustCompile("(?s).*Remedy: (?:stop whatever else writes to DR, then )?run `(lifeboat (?:rewind|verify --repair))`")
+// remedies finds the command that a fault's remedy names first.
+var remedies = regexp.MustCompile("(?s).*Remedy: [^`]*`(lifeboat (?:rewind|verify --repair))`")
 
 // halted says why a connector does not run at all. If it does, trouble is the error that a task is retrying.
 func halted(c *control.Connector, api string) (why Problem, trouble Problem) {
@@ -87,7 +89,12 @@ func unwritable(v *topicView) string {
 func (e *evidence) since(at time.Time) units.Seconds { return units.Of(e.now.Sub(at)) }
 
 // arriving reports whether the stream is reaching this site.
-func (e *evidence) arriving() bool { return e.dr.answers() && !e.silent(&e.dr) || !e.stuck() }
+func (e *evidence) arriving() bool {
+	if e.dr.answers() {
+		return !e.dr.silent()
+	}
+	return !e.stuck()
+}
 
 func (e *evidence) blameKafkaProd() Problem {
 	if why := unwritable(&e.prod); why != "" {
@@ -111,8 +118,11 @@ func (e *evidence) blameSource(kafkaProd Problem) Problem {
 			return why
 		}
 	}
-	quiet := e.prod.answers() && e.prod.at.Add(-e.skew).Sub(e.inProd.sent) > stallAfter && (e.skewKnown && e.silent(&e.prod) || !e.skewKnown)
-	vitals := e.vitals()
+	quiet := e.prod.answers() && e.prod.silent()
+	vitals, nearest := e.vitals(), &e.prod
+	if !nearest.answers() {
+		nearest = &e.dr
+	}
 	switch {
 	case kafkaProd.State.troubled():
 		return Problem{State: Unknown}
@@ -128,8 +138,8 @@ func (e *evidence) blameSource(kafkaProd Problem) Problem {
 	case time.Duration(vitals.MajorityLagSeconds)*time.Second > stallAfter && e.inProd.sent.Sub(e.inProd.captured) > stallAfter:
 		return problem(Stalled, `mongosh "$PROD_MONGO" --eval 'rs.printSecondaryReplicationInfo()'`,
 			"A majority of MongoDB PROD is %d s behind its primary, and only what a majority holds is sent.", vitals.MajorityLagSeconds)
-	case e.prod.answers() && e.prod.at.Sub(e.prod.advanced) > 2*stallAfter && e.inProd.mark != nil && e.inProd.mark.Copy == nil:
-		return problem(Stalled, askProd, "The source runs, but its change stream has not moved for %s.", e.since(e.prod.advanced))
+	case nearest.answers() && nearest.moved.Sub(nearest.advanced) > 2*stallAfter && e.inProd.mark != nil && e.inProd.mark.Copy == nil:
+		return problem(Stalled, askProd, "The source runs, but its change stream has not moved for %s.", e.since(nearest.advanced))
 	case e.prod.answers() || e.arriving():
 		return flowing
 	}
@@ -179,8 +189,8 @@ func (e *evidence) blameSink(upstream bool) Problem {
 		return problem(Unreachable, `mongosh "$DR_MONGO" --eval 'rs.status()'`, "MongoDB DR does not answer: %v", e.standby.err)
 	case trouble.State != Flowing && (waiting || !upstream):
 		return trouble
-	case begun && e.stuck() && (waiting || !upstream && e.delay == 0):
-		return problem(Stalled, curl("GET", drAPI, e.sink, "status"), "The sink has written nothing to MongoDB DR for %s.", e.since(e.standby.checkpoint.Written))
+	case e.stuck() && waiting:
+		return problem(Stalled, curl("GET", drAPI, e.sink, "status"), "The sink has applied nothing to MongoDB DR for %s.", e.since(e.standby.moved))
 	}
 	return flowing
 }
@@ -191,8 +201,8 @@ func (e *evidence) blame() (hops [4]Problem) {
 	if e.alone {
 		hops = [4]Problem{e.blameSource(unknown), unknown, unknown, flowing}
 		if e.stuck() {
-			hops[atSink] = problem(Stalled, askAgain, "Nothing has reached MongoDB DR for %s. The sink, Kafka DR or a hop before them has stopped; MongoDB DR alone cannot tell which.",
-				e.since(e.standby.checkpoint.Written))
+			hops[atSink] = problem(Stalled, askAgain, "Nothing newer has reached MongoDB DR for %s. The sink, Kafka DR or a hop before them has stopped; MongoDB DR alone cannot tell which.",
+				e.since(e.standby.moved))
 		}
 		return hops
 	}
@@ -205,6 +215,12 @@ func (e *evidence) blame() (hops [4]Problem) {
 	upstream := hops[atSource].State.troubled() || hops[atKafkaProd].State.troubled()
 	hops[atMirror] = e.blameMirror(upstream)
 	// While nothing arrives, the fault lies before the sink even if it is not yet clear where.
-	hops[atSink] = e.blameSink(upstream || hops[atMirror].State.troubled() || e.silent(&e.dr))
+	upstream = upstream || hops[atMirror].State.troubled()
+	hops[atSink] = e.blameSink(upstream || !e.arriving())
+	// A stream that stands still is never called flowing for want of a culprit.
+	still := !e.arriving() || e.stuck() && e.delay == 0
+	if still && !upstream && !hops[atSink].State.troubled() {
+		hops[atSource] = unknown
+	}
 	return hops
 }

@@ -23,6 +23,7 @@ type evidence struct {
 	// prod and dr are the topic on the two clusters. Where this site has the source, they are one.
 	prod, dr topicView
 	standby  standbyView
+	peer     Report
 
 	// The rest is filled in by settle.
 	now       time.Time
@@ -66,7 +67,7 @@ func (e *evidence) readProgress() {
 		e.applied = applied
 		// The sink may reach MongoDB DR where this process cannot.
 		if applied.Stream == e.Topic && !e.standby.answers() && applied.Written.After(e.standby.checkpoint.Written) {
-			e.standby.checkpoint = applied.Checkpoint
+			e.standby.checkpoint, e.standby.moved = applied.Checkpoint, earliest(applied.Written, e.now)
 		}
 	}
 	for _, task := range progressOf[mirror.Progress](e.Mirror) {
@@ -116,8 +117,8 @@ func (v *standbyView) answers() bool { return v.err == nil && !v.at.IsZero() }
 // prodNow is the time by PROD's clock.
 func (e *evidence) prodNow() time.Time { return latest(e.now.Add(-e.skew), e.inProd.sent) }
 
-// silent reports whether nothing new has reached a topic for a while.
-func (e *evidence) silent(v *topicView) bool { return e.now.Sub(v.moved) > stallAfter }
+// silent reports whether nothing new had reached the topic for a while when it was last seen.
+func (v *topicView) silent() bool { return v.at.Sub(v.moved) > stallAfter }
 
 // stuck reports whether the checkpoint stands still.
-func (e *evidence) stuck() bool { return e.now.Sub(e.standby.checkpoint.Written) > stallAfter }
+func (e *evidence) stuck() bool { return e.now.Sub(e.standby.moved) > stallAfter }

@@ -30,12 +30,34 @@ func (e *evidence) expose(s *Stream) {
 	add(checkpoint.Promoted != nil, Promoted, `lifeboat failback --dr "$DR_API" --prod "$PROD_API"`, "The standby was promoted, and follows this stream no more.")
 	add(checkpoint.Repair != nil, Repairing, repair, "A repair has begun and not ended. Until it does, DR may not be a state that PROD had.")
 	add(s.Copy != nil, Copying, askAgain, "DR is not whole until the copy ends: %s.", describeCopy(s.Copy))
-	add(checkpoint.Run == 0, Starting, askAgain, "The sink has applied nothing yet, so DR is not protected.")
-	add(checkpoint.Differs || s.Verification != nil && !s.Verification.Equal, Diverged, repair, "A verification found that DR differs from PROD.")
+	add(e.held.place.Run == 0, Starting, askAgain, "The sink has applied nothing yet, so DR is not protected.")
+	add(checkpoint.Differs || needsMending(checkpoint.Verifying), Diverged, repair, "A verification found that DR differs from PROD.")
 	add(len(skipped) > 0, Quarantined, `lifeboat release DATABASE.COLLECTION --dr "$DR_API" --prod "$PROD_API"`,
 		"These have missed changes, and are not protected until they are released and repaired: %s.", list(skipped))
+	add(s.Verification != nil && !s.Verification.Equal && !needsMending(checkpoint.Verified), Diverged, verify,
+		"The last verification found collections on DR that lifeboat did not make, or that were quarantined. A repair leaves those alone.")
 	add(checkpoint.Torn, Torn, askAgain, "DR holds part of a transaction that is too large to apply at once, until the sink has applied the rest.")
-	add(checkpoint.Unverified, Unverified, `lifeboat verify --dr "$DR_API" --prod "$PROD_API"`, "DR's data was adopted, and has not been proved equal to PROD's.")
+	add(checkpoint.Unverified, Unverified, verify, "DR's data was adopted, and has not been proved equal to PROD's.")
+	e.annotate(s)
+}
+
+func needsMending(v *sink.Verification) bool { return v != nil && v.Mendable > 0 }
+
+// annotate notes what a healthy stream still does not promise.
+func (e *evidence) annotate(s *Stream) {
+	checkpoint := &e.standby.checkpoint
+	// The checkpoint's caveats include the sink's own.
+	for _, caveat := range checkpoint.Mark.Caveats {
+		if !slices.Contains(s.Notes, caveat) {
+			s.Notes = append(s.Notes, caveat)
+		}
+	}
+	if only := checkpoint.Mark.Patterns.Include; len(only) > 0 {
+		s.Notes = append(s.Notes, "The stream covers only: "+list(only)+".")
+	}
+	if but := checkpoint.Mark.Patterns.Exclude; len(but) > 0 {
+		s.Notes = append(s.Notes, "The stream leaves out: "+list(but)+".")
+	}
 	if checkpoint.IndexBuilds > 0 {
 		s.Notes = append(s.Notes, fmt.Sprintf("DR is building %d indexes.", checkpoint.IndexBuilds))
 	}
@@ -45,6 +67,9 @@ func (e *evidence) expose(s *Stream) {
 func (e *evidence) skipped() (names []string) {
 	checkpoint := &e.standby.checkpoint
 	names = slices.Clone(checkpoint.Mark.Quarantined)
+	if newest := e.inProd.mark; newest != nil {
+		names = append(names, newest.Quarantined...)
+	}
 	for _, ns := range checkpoint.Unprotected {
 		names = append(names, string(ns))
 	}

@@ -35,6 +35,7 @@ func (e *evidence) judge() Stream {
 		s.Standby = cmp.Or(s.Hops[atSink].Connector, "MongoDB DR")
 		e.expose(&s)
 	}
+	s.corroborate(&e.peer)
 	s.conclude()
 	return s
 }
@@ -83,7 +84,7 @@ func (e *evidence) split(s *Stream) {
 	}
 	if e.held.place.Run != 0 {
 		s.StandbyLag = units.Of(gap(e.held.captured, now))
-		if e.delay > 0 && e.dr.answers() {
+		if e.delay > 0 && e.dr.answers() && s.Hops[atSink].State != Failed && !e.overtaken() {
 			// A promotion applies all that Kafka DR holds, so none of that is at risk.
 			lags[atSink] = 0
 		}
@@ -92,6 +93,17 @@ func (e *evidence) split(s *Stream) {
 	for i, lag := range lags {
 		s.Hops[i].Lag = units.Of(lag)
 	}
+}
+
+// overtaken reports whether Kafka DR has dropped records that the standby has yet to apply.
+func (e *evidence) overtaken() bool {
+	offsets := e.standby.checkpoint.Offsets
+	for i := range min(len(offsets), len(e.dr.starts)) {
+		if offsets[i] >= 0 && offsets[i] < e.dr.starts[i] {
+			return true
+		}
+	}
+	return false
 }
 
 // conclude draws the verdict from the hops and the exposures.
@@ -110,12 +122,14 @@ func (s *Stream) conclude() {
 		verdict = s.Exposures[0]
 	case *s.RPO > s.Target:
 		s.Cause = slowest.Name
-		verdict = problem(Behind, `lifeboat plan --dr "$DR_API"`, "DR is %s behind, past the target of %s. Most of it, %s, is in the hop %s.", *s.RPO, s.Target, slowest.Lag, slowest.Name)
-	case s.Hops[atSource].State == Unknown && s.Delay == 0:
-		s.Cause = slowest.Name
+		verdict = problem(Behind, `lifeboat plan --measure --dr "$DR_API"`, "DR is %s behind, past the target of %s. Most of it, %s, is in the hop %s.", *s.RPO, s.Target, slowest.Lag, slowest.Name)
+	case s.Hops[atSource].State == Unknown:
 		verdict = problem(Stalled, askAgain, "Nothing is arriving, and it is not yet clear why.")
 	default:
 		verdict = problem(Healthy, "", "DR is protected and within target.")
+	}
+	if verdict.Next == rewind && s.pastOplog() {
+		verdict.Next = repair
 	}
 	s.State, s.Detail, s.Next, s.Healthy = verdict.State, verdict.Detail, verdict.Next, verdict.State == Healthy
 	if s.Standby != "" {
@@ -134,35 +148,6 @@ func (s *Stream) culprit() (worst *Hop) {
 		}
 	}
 	return worst
-}
-
-// Corroborate improves a report with the PROD site's own, which knows what DR
-// can only guess: why the source is silent, and whether Kafka PROD or the link is down.
-func (r *Report) Corroborate(prod *Report) {
-	for i := range r.Streams {
-		at := slices.IndexFunc(prod.Streams, func(s Stream) bool { return s.Topic == r.Streams[i].Topic && s.Hops[atSource].Connector != "" })
-		if at >= 0 && r.Streams[i].Standby != "" {
-			r.Streams[i].corroborate(&prod.Streams[at])
-		}
-	}
-	*r = newReport(r.At, r.Streams)
-}
-
-func (s *Stream) corroborate(prod *Stream) {
-	far, link := &s.Hops[atKafkaProd], &s.Hops[atMirror]
-	switch down := prod.Hops[atKafkaProd].State.troubled(); {
-	case down && link.State == Unreachable:
-		far.Lag, link.Lag, link.Problem = far.Lag+link.Lag, 0, flowing
-	case !down && (far.State == Unreachable || link.State == Unreachable):
-		far.Lag, link.Lag = 0, far.Lag+link.Lag
-		link.Problem = problem(Unreachable, doctor, "Kafka PROD is up, and this site cannot reach it: the link between the sites is down.")
-	}
-	far.Problem = prod.Hops[atKafkaProd].Problem
-	source := &s.Hops[atSource]
-	if source.Connector = prod.Hops[atSource].Connector; prod.Hops[atSource].State.troubled() || source.State == Unknown {
-		source.Problem = prod.Hops[atSource].Problem
-	}
-	s.conclude()
 }
 
 // list names the first few.

@@ -48,8 +48,21 @@ type standbyView struct {
 	err        error
 	at         time.Time
 	checkpoint sink.Checkpoint
-	memo       memo
-	records    meter
+	// moved is when the checkpoint's place last changed. A sink that keeps
+	// starting again writes the checkpoint too, and by another host's clock.
+	moved   time.Time
+	memo    memo
+	records meter
+}
+
+func (v *standbyView) note(now time.Time, next sink.Checkpoint) {
+	if v.at.IsZero() {
+		v.moved = earliest(next.Written, now)
+	} else if next.Place != v.checkpoint.Place {
+		v.moved = now
+	}
+	v.at, v.checkpoint = now, next
+	v.records.note(now, next.Run, next.Seq, rateSpan)
 }
 
 // standbyProbe looks at one stream's checkpoint, and keeps its memo up to date.
@@ -90,8 +103,7 @@ func (p *standbyProbe) read(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.view.at, p.view.checkpoint = time.Now(), checkpoint
-	p.view.records.note(p.view.at, checkpoint.Run, checkpoint.Seq, rateSpan)
+	p.view.note(time.Now(), checkpoint)
 	return p.remember(ctx)
 }
 

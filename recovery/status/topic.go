@@ -32,7 +32,8 @@ type tail struct {
 }
 
 func tailOf(mark *schemas.Mark) tail {
-	return tail{mark.Position.Place, mark.Position.Time, mark.Vitals.Captured, mark.Vitals.Sent, mark}
+	// Cluster time stays ahead of a clock that was set back, and would hide that much lag.
+	return tail{mark.Position.Place, mark.Position.Time, earliest(mark.Vitals.Captured, mark.Vitals.Sent), mark.Vitals.Sent, mark}
 }
 
 // topicView is a topic as last seen. After an error, all but err and layout is from the last good look.
@@ -143,13 +144,16 @@ func laggard(tails []tail) (least tail) {
 }
 
 func (v *topicView) note(now time.Time, next tail) {
-	if next.place != v.tail.place || v.moved.IsZero() {
+	if v.at.IsZero() && next.sent.Before(now) {
+		v.moved = next.sent // Until it is seen to move, PROD's clock has to do.
+	} else if next.place != v.tail.place {
 		v.moved = now
 	}
 	if next.captured.After(v.tail.captured) || v.advanced.IsZero() {
 		v.advanced = now
 	}
-	if next.mark != nil && v.tail.mark != nil && next.mark.Vitals.Sent.After(v.tail.mark.Vitals.Sent) {
+	// A mark that came while this could not look may be of any age.
+	if watched := now.Sub(v.at) < lookTimeout+period; watched && next.mark != nil && v.tail.mark != nil && next.mark.Vitals.Sent.After(v.tail.mark.Vitals.Sent) {
 		v.clock.note(now, next.mark.Vitals.Sent)
 	}
 	v.at, v.tail = now, next
@@ -173,13 +177,20 @@ func (t *tail) absorb(records []kafka.Record) error {
 			continue
 		}
 		t.place, t.time = schemas.Place{Run: record.Run, Seq: record.Seq}, record.Time
-		t.captured, t.sent = latest(t.captured, record.Time.Wall()), records[i].Time
+		t.captured, t.sent = latest(t.captured, earliest(record.Time.Wall(), records[i].Time)), records[i].Time
 	}
 	return nil
 }
 
 func latest(a, b time.Time) time.Time {
 	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func earliest(a, b time.Time) time.Time {
+	if b.Before(a) {
 		return b
 	}
 	return a

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/recovery"
@@ -22,6 +23,8 @@ type Site struct {
 	Reach
 	Brokers    []string
 	Connectors func() []control.Connector
+	// Peer, if set, is the other site's API.
+	Peer *client.Client
 }
 
 // Watcher keeps the status of a site's streams at hand.
@@ -44,6 +47,7 @@ type watch struct {
 	began     time.Time
 	near, far *poller[topicView]
 	standby   *poller[standbyView]
+	peer      *poller[Report]
 	memo      *standbyProbe
 	history   Series
 }
@@ -126,6 +130,9 @@ func (w *Watcher) watchOf(r route) *watch {
 		next.memo = &standbyProbe{reach: w.site.Reach, sink: r.sink, topic: r.Topic}
 		next.standby = startPoller(w.ctx, &w.running, next.memo)
 	}
+	if r.Source == nil && w.site.Peer != nil {
+		next.peer = startPoller(w.ctx, &w.running, peerProbe{w.site.Peer})
+	}
 	w.watches[key] = next
 	return next
 }
@@ -139,6 +146,7 @@ func (w *Watcher) forget(current map[watchKey]bool) {
 			old.near.halt()
 			old.far.halt()
 			old.standby.halt()
+			old.peer.halt()
 		}
 		return !current[key]
 	})
@@ -173,6 +181,7 @@ func (t *watch) gather(ctx context.Context, r route, asked time.Time) *evidence 
 		var near sync.WaitGroup
 		near.Go(func() { e.dr = t.near.since(ctx, asked) })
 		e.standby, e.prod = t.standby.since(ctx, asked), t.far.since(ctx, t.began)
+		e.peer = t.peer.since(ctx, time.Time{})
 		near.Wait()
 	}
 	e.settle(time.Now())

@@ -9,6 +9,9 @@ const duties = {
   sink: "Kafka DR to MongoDB DR",
 };
 
+// In these states DR is not whole, so its lag is no recovery point.
+const partial = ["starting", "copying", "repairing"];
+
 export function headline({ state, cause }) {
   if (state === "healthy") return "Protected";
   if (state === "behind") return `Behind target: ${hopTitles[cause]}`;
@@ -24,7 +27,7 @@ export function verdict(v) {
       html("p", { class: "detail" }, v.detail),
       v.next_command && html("code", {}, v.next_command)),
     v.standby && html("p", { class: `rpo ${v.rpo_seconds > v.target_seconds ? "bad" : ""}` },
-      html("span", { class: "label" }, "RPO"),
+      html("span", { class: "label" }, partial.includes(v.state) ? "Lag" : "RPO"),
       html("strong", {}, known ? span(v.rpo_seconds) : "none yet"),
       html("span", { class: "quiet" }, `target ${span(v.target_seconds)}`)));
 }
@@ -33,7 +36,7 @@ const fact = (name, value, kind = "") => [html("dt", {}, name), html("dd", { cla
 
 function countdown({ seconds_left: left, limit, passed }) {
   const urgency = left < 3600 ? "bad" : left < 6 * 3600 ? "warn" : "";
-  return [...fact("Time to replay", passed ? "passed" : span(left), urgency), ...fact("Limited by", limit)];
+  return [...fact("Replayable for", passed ? "passed" : span(left), urgency), ...fact("Limited by", limit)];
 }
 
 function holdings(topic) {
@@ -58,11 +61,13 @@ function card(hop) {
 }
 
 function arrow(into, label) {
-  const cut = tone(into.state) === "bad";
-  return html("div", { class: `arrow ${tone(into.state)}`, "aria-hidden": "true" }, label && html("span", { class: "label" }, label), cut ? "✕" : "→");
+  const cut = into.state === "unreachable";
+  return html("div", { class: `arrow ${cut || tone(into.state) !== "bad" ? tone(into.state) : "idle"}`, "aria-hidden": "true" }, label && html("span", { class: "label" }, label), cut ? "✕" : "→");
 }
 
-function chain([source, kafka, mirror, sink]) {
+function chain(hops) {
+  const starved = (hop, i) => hop.state === "flowing" && hop.records_per_second === 0 && hops.slice(0, i).some((earlier) => tone(earlier.state) === "bad");
+  const [source, kafka, mirror, sink] = hops.map((hop, i) => (starved(hop, i) ? { ...hop, state: "waiting" } : hop));
   const site = (name, first, second) => html("div", { class: "site" }, html("h2", {}, name), card(first), arrow(second), card(second));
   return html("div", { class: "panel chain" }, site("PROD site", source, kafka), arrow(mirror, "WAN"), site("DR site", mirror, sink));
 }
@@ -84,7 +89,7 @@ function answers(s) {
   const all = s.answers ?? [];
   const others = [...s.hops, ...(s.exposures ?? [])].map((problem) => problem.detail).filter((detail) => detail && detail !== s.detail);
   const rows = [
-    ...(s.cause ? all : all.slice(-1)).flatMap(({ question, answer }) => fact(question, answer)),
+    ...(s.cause ? all : all.slice(-1)).flatMap(({ question, answer }) => fact(question, answer.replaceAll("`", ""))),
     ...others.flatMap((detail) => fact("Also", detail)),
     ...(s.delay_seconds ? fact("Delay", `${span(s.delay_seconds)}; the standby is ${span(s.standby_lag_seconds)} behind`) : []),
     ...(s.notes ?? []).flatMap((note) => fact("Note", note)),

@@ -3,7 +3,7 @@ export const hopTitles = { source: "Source", kafka_prod: "Kafka PROD", mirror: "
 const tones = {
   good: ["healthy", "flowing", "sending", "running"],
   warn: ["copying", "repairing", "starting", "torn", "quarantined", "unverified", "unconfigured", "restarting"],
-  idle: ["unknown", "promoted"],
+  idle: ["unknown", "waiting", "promoted"],
 };
 
 export const tone = (state) => Object.keys(tones).find((name) => tones[name].includes(state)) ?? "bad";
