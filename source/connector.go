@@ -47,7 +47,7 @@ var (
 	topicName = config.String("topic").
 			Doc("The stream's topic. The default is `mongo.<name>.changes`.")
 	partitions = config.Int("topic.partitions").Default(6).Min(1).Max(1000).
-			Doc("Partitions of the topic, if the source makes it.")
+			Doc("Partitions of the topic, if the source makes it. Setting more than it has adds some, which moves keys.")
 	copyLanes = config.Int("copy.parallelism").Default(4).Min(1).Max(64).
 			Doc("Collections to read at once during a copy.")
 	copyRate = config.Int("copy.max.bytes.per.second").Default(0).Min(0).

@@ -40,6 +40,10 @@ func runOnce(ctx context.Context, task *connect.Task, client *mongodb.Client, re
 		Name: Topic(task.Config), Partitions: int32(partitions.Get(task.Config)),
 		Retention: task.Site.Retention, RetentionBytes: task.Site.RetentionBytes,
 	})
+	if wanted := int32(partitions.Get(task.Config)); err == nil && wanted > topic.Partitions && task.Config[partitions.Name()] != "" {
+		// Keys move, so only a number that the operator wrote grows a topic.
+		topic.Partitions, err = wanted, task.Site.Kafka.GrowTopic(ctx, topic.Name, wanted)
+	}
 	if err != nil {
 		return err
 	}
