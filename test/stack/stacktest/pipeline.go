@@ -23,6 +23,8 @@ type Options struct {
 	DRMongo *servers.MongoOptions
 	// OwnKafka, if set, also starts its own Kafka clusters. It implies OwnMongo.
 	OwnKafka *servers.KafkaOptions
+	// DRKafka, if set beside OwnKafka, replaces it at DR.
+	DRKafka *servers.KafkaOptions
 	// APIArgs are added to the command line of both APIs.
 	APIArgs []string
 }
@@ -35,14 +37,14 @@ type Pipeline struct {
 	// Compare covers what Chain covers at first.
 	Compare compare.Options
 
-	t  *testing.T
+	t  testing.TB
 	id string
 }
 
 var pipelines atomic.Int32
 
 // New starts the processes. They end with the test, and show their logs if it failed.
-func New(t *testing.T, options Options) *Pipeline {
+func New(t testing.TB, options Options) *Pipeline {
 	t.Helper()
 	require.NotEmpty(t, home, "TestMain must call stacktest.Main")
 	binary, err := builtBinary()
@@ -70,9 +72,9 @@ func New(t *testing.T, options Options) *Pipeline {
 	return p
 }
 
-func serversFor(t *testing.T, dir string, options Options) (on *stack.Servers, own bool) {
+func serversFor(t testing.TB, dir string, options Options) (on *stack.Servers, own bool) {
 	t.Helper()
-	wanted := stack.ServerOptions{DRMongo: options.DRMongo}
+	wanted := stack.ServerOptions{DRMongo: options.DRMongo, DRKafka: options.DRKafka}
 	if options.OwnKafka != nil {
 		wanted.Kafka = *options.OwnKafka
 	} else {
