@@ -36,11 +36,12 @@ func (s *sites) exits(code int, state status.State, args ...string) (report stat
 	return report
 }
 
-// shell runs a command line as an operator would paste it.
+// shell runs a command line as an operator would paste it, and agrees if it asks.
 func (s *sites) shell(line string) {
 	s.t.Helper()
 	cmd := exec.CommandContext(s.t.Context(), "sh", "-c", line)
 	path := "PATH=" + filepath.Dir(s.Process(stack.DRAPI).Command[0]) + ":" + os.Getenv("PATH")
+	cmd.Stdin = strings.NewReader("yes\n")
 	cmd.Env = slices.Concat(os.Environ(), s.Env(), []string{path})
 	out, complaint, code := run(s.t, cmd)
 	require.Zero(s.t, code, out+complaint)
@@ -83,11 +84,14 @@ func TestStatusFromSetUpToPromotion(t *testing.T) {
 	s.until(func(r *status.Report) bool {
 		return r.Cause == status.Sink && r.Streams[0].Hops[3].Position.Behind > 100
 	})
+	text, _, _ := s.lifeboat(append([]string{"status"}, api...)...)
+	t.Log(text)
+	require.Contains(t, text, "Next: curl -X PUT")
 	require.NoError(t, s.DR.ExpireTopic(s.Chain.Topic))
 	s.until(func(r *status.Report) bool { return r.Streams[0].Hops[3].Countdown.Passed })
 	require.NoError(t, s.Chain.Sink.Resume(t.Context()))
 	s.await(status.Failed, status.Sink)
-	text, _, code := s.lifeboat(append([]string{"status"}, api...)...)
+	text, _, code = s.lifeboat(append([]string{"status"}, api...)...)
 	require.Equal(t, 2, code)
 	require.Regexp(t, `still retained\? +No. Kafka DR lacks`, text)
 	require.Regexp(t, `replayed\? +Not from Kafka, but from PROD's oplog`, text)
