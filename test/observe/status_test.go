@@ -85,7 +85,6 @@ func TestStatusFromSetUpToPromotion(t *testing.T) {
 		return r.Cause == status.Sink && r.Streams[0].Hops[3].Position.Behind > 100
 	})
 	text, _, _ := s.lifeboat(append([]string{"status"}, api...)...)
-	t.Log(text)
 	require.Contains(t, text, "Next: curl -X PUT")
 	require.NoError(t, s.DR.ExpireTopic(s.Chain.Topic))
 	s.until(func(r *status.Report) bool { return r.Streams[0].Hops[3].Countdown.Passed })
