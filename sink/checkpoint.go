@@ -45,7 +45,7 @@ type Checkpoint struct {
 	Unprotected []mongodb.Namespace `bson:"unprotected,omitempty" json:"unprotected,omitempty"`
 	// KeptAccounts names the users and roles that differ from PROD's, and that the sink may not touch.
 	KeptAccounts string `bson:"keptAccounts,omitempty" json:"-"`
-	// Unverified says that DR's data was adopted or found to differ, and has not been proved equal since.
+	// Unverified says that DR's data was adopted, and has not been proved equal since.
 	Unverified bool `bson:"unverified,omitempty" json:"unverified,omitempty"`
 	// Differs says that a verification found differences, and no full one has found none since.
 	Differs bool `bson:"differs,omitempty" json:"differs,omitempty"`

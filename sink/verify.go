@@ -137,10 +137,6 @@ func (v *verifier) note(d Difference) {
 }
 
 func (v *verifier) begin(ctx context.Context, record *schemas.Record) error {
-	// This one replaces the last, whose findings a narrower or weaker check may miss.
-	for _, last := range []*Verification{v.next.Verified, v.next.Verifying} {
-		v.next.Unverified = v.next.Unverified || last != nil && last.Mendable > 0
-	}
 	v.next.Verifying = &Verification{Began: time.Now()}
 	kept := bson.A{}
 	for _, done := range []*Verification{v.next.Verified, v.checkpoint.Verified} {

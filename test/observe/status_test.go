@@ -110,7 +110,7 @@ func TestStatusFromSetUpToPromotion(t *testing.T) {
 	s.lifeboat(append([]string{"verify"}, both...)...)
 	s.exits(2, status.Diverged, api...)
 	s.shell(`lifeboat verify --method count --dr "$DR_API" --prod "$PROD_API"`)
-	s.exits(2, status.Unverified, api...)
+	s.exits(2, status.Diverged, api...)
 	s.shell(`lifeboat verify --repair --dr "$DR_API" --prod "$PROD_API"`)
 	require.Contains(t, s.exits(0, status.Healthy, api...).Streams[0].Answers[5].Answer, "byte for byte")
 	s.shell(`lifeboat failover --dr "$DR_API" --prod "$PROD_API" --yes`)
