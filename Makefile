@@ -40,6 +40,7 @@ MATRIX   = go test -count=1 -parallel 2 -timeout 30m -tags matrix ./test/topolog
 test-matrix: have-go
 	@failed=; for release in $(MONGODB); do \
 		echo "MongoDB $$release"; $(MATRIX) -skip Across -args -mongodb $$release || failed=1; \
+		go test -count=1 ./source/changes -args -mongodb $$release || failed=1; \
 	done; $(MATRIX) -run Across && test -z "$$failed"
 
 # Compares the answers of Kafka Connect and lifeboat while Kafka is away.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 )
@@ -19,54 +18,78 @@ const (
 	// oplogReplyBytes is what a read aims for.
 	oplogReplyBytes = 2 << 20
 	firstOplogLimit = 64
+	// manyEvents in a reply of the largest size are still small enough that making them is most of the cost.
+	manyEvents = 500
 )
 
-// shorten ends a full batch with its last whole cluster time, if it has one, from where the oplog can be read.
-func (s *Stream) shorten(batch *Batch) bool {
-	if s.watch.CatchUp == nil || s.client.Sharded || s.from.Split {
-		return false
+// catchUp sends a batch. If that is full, it goes on from the oplog as far as it can, and opens a cursor there.
+func (s *Stream) catchUp(ctx context.Context, batch Batch) error {
+	after, cut := s.lastWhole(&batch)
+	if after == 0 {
+		return s.send(ctx, batch)
 	}
-	var whole, newest mongodb.Time
-	count, offset, cut := 0, 4, 0
+	oplog := oplogReader{stream: s, plain: plainWrites{chooses: s.watch.CatchUp, names: map[string][]byte{}}, limit: firstOplogLimit}
+	next := oplog.next(ctx, after)
+	if next.empty() {
+		return s.send(ctx, batch)
+	}
+	err := s.send(ctx, Batch{Events: mongodb.EndDocument(batch.Events[:cut], 0), Whole: after})
+	for ; err == nil && !next.empty(); next = oplog.next(ctx, after) {
+		after, err = next.Whole, s.send(ctx, next)
+	}
+	if err != nil {
+		return err
+	}
+	// At any later time, an idle cursor would call that time whole before its events were written.
+	return s.reopen(ctx, after)
+}
+
+// lastWhole gives the last whole cluster time of a full batch, if it has one, and where its events end.
+func (s *Stream) lastWhole(batch *Batch) (whole mongodb.Time, end int) {
+	if s.watch.CatchUp == nil || s.client.Sharded || s.from.Split {
+		return 0, 0
+	}
+	var newest mongodb.Time
+	count, offset := 0, 4
 	for name, event := range mongodb.Fields(batch.Events) {
 		if at := mongodb.TimeOf(event.Document().Lookup("clusterTime")); at != newest {
-			whole, newest, cut = newest, at, offset
+			whole, newest, end = newest, at, offset
 		}
 		count, offset = count+1, offset+len(name)+2+len(event.Value)
 	}
-	if count < s.watch.batchSize() || whole <= s.caughtUp {
-		return false
+	if count < s.watch.batchSize() && (count < manyEvents || len(batch.Events) < 4*oplogReplyBytes) {
+		return 0, 0
 	}
-	*batch = Batch{Events: bsoncore.UpdateLength(append(batch.Events[:cut], 0), 0, int32(cut+1)), Whole: whole}
-	return true
+	return whole, end
 }
 
-// catchUp sends what follows a cluster time from the oplog, as far as it can, and opens a cursor there.
-func (s *Stream) catchUp(ctx context.Context, after mongodb.Time) error {
-	plain := plainWrites{chooses: s.watch.CatchUp, names: map[string][]byte{}}
-	for limit, more := firstOplogLimit, true; more; {
-		entries, err := s.readOplog(ctx, after, limit)
-		if mongodb.HasCode(err, mongodb.CodeUnauthorized) {
-			s.watch.CatchUp = nil
-		}
-		if err != nil {
-			// The cursor will meet the same trouble, and knows what it means.
-			break
-		}
-		batch, count, all := plain.translate(entries, after)
-		// Where most of the oplog is not chosen, the server's filter is cheaper.
-		more = all && (count == limit || len(entries) > oplogReplyBytes) && len(batch.Events) > len(entries)/4
-		if batch.empty() {
-			break
-		}
-		if err := s.send(ctx, batch); err != nil {
-			return err
-		}
-		after, limit = batch.Whole, max(4, min(limit*8, count*oplogReplyBytes/len(entries)))
+type oplogReader struct {
+	stream *Stream
+	plain  plainWrites
+	// limit is the number of entries to ask for, or zero once a cursor should take over.
+	limit int
+}
+
+// next gives the events after a time, or none. It hides errors: a cursor will meet the same trouble, and knows what it means.
+func (r *oplogReader) next(ctx context.Context, after mongodb.Time) Batch {
+	if r.limit == 0 {
+		return Batch{}
 	}
-	// At any later time, an idle cursor would call that time whole before its events were written.
-	s.caughtUp = after
-	return s.reopen(ctx, after)
+	entries, err := r.stream.readOplog(ctx, after, r.limit)
+	if mongodb.Refused(err) {
+		r.stream.watch.CatchUp = nil
+	}
+	if err != nil {
+		return Batch{}
+	}
+	batch, count, all := r.plain.translate(entries, after)
+	// Where most of the oplog is not chosen, the server's filter is cheaper.
+	if all && (count == r.limit || len(entries) > oplogReplyBytes) && len(batch.Events) > len(entries)/4 {
+		r.limit = max(4, min(r.limit*8, count*oplogReplyBytes/len(entries)))
+	} else {
+		r.limit = 0
+	}
+	return batch
 }
 
 // readOplog gives entries that a majority holds. The first is the one at the given time, unless that is gone.

@@ -14,6 +14,7 @@ type entry struct {
 	op       byte
 	ns       []byte
 	ts, ui   bson.RawValue
+	term     int64
 	o, o2    bson.Raw
 	followed bool
 }
@@ -31,6 +32,8 @@ func readEntry(raw bson.Raw) (e entry, known bool) {
 			e.ns = text(value)
 		case "ts":
 			e.ts = value
+		case "t":
+			e.term, _ = value.Int64OK()
 		case "ui":
 			e.ui = value
 		case "o":
@@ -43,7 +46,7 @@ func readEntry(raw bson.Raw) (e entry, known bool) {
 			// The entries of one retryable write are linked, but each stands alone.
 			kind, _ := value.AsInt64OK()
 			retryable = kind == 1
-		case "t", "v", "wall", "lsid", "txnNumber", "stmtId", "needsRetryImage":
+		case "v", "wall", "lsid", "txnNumber", "stmtId", "needsRetryImage":
 		default:
 			return e, false
 		}
@@ -74,16 +77,19 @@ type plainWrites struct {
 // It also counts the entries that it went through, and says whether those were all.
 func (p *plainWrites) translate(entries bson.Raw, after mongodb.Time) (batch Batch, count int, all bool) {
 	p.events, p.count, all = make([]byte, 4, len(entries)+len(entries)/8+5), 0, true
+	var term int64
 	for _, raw := range mongodb.Fields(entries) {
 		if count++; count == 1 {
 			if mongodb.TimeOf(bson.Raw(raw.Value).Lookup("ts")) != after {
 				return Batch{}, 0, false
 			}
+			term, _ = bson.Raw(raw.Value).Lookup("t").Int64OK()
 			continue
 		}
 		before := len(p.events)
 		e, known := readEntry(raw.Value)
-		if all = known && p.addEntry(&e); !all {
+		// Only a cursor shows whether an election has changed the server.
+		if all = known && e.term == term && p.addEntry(&e); !all {
 			p.events = p.events[:before]
 			break
 		}
@@ -91,7 +97,7 @@ func (p *plainWrites) translate(entries bson.Raw, after mongodb.Time) (batch Bat
 			batch.Whole = mongodb.TimeOf(e.ts)
 		}
 	}
-	batch.Events = bsoncore.UpdateLength(append(p.events, 0), 0, int32(len(p.events)+1))
+	batch.Events = mongodb.EndDocument(p.events, 0)
 	return batch, count, all
 }
 
@@ -149,7 +155,7 @@ func (p *plainWrites) addWrite(e *entry) bool {
 	if body != "" {
 		event = bsoncore.AppendDocumentElement(event, body, e.o)
 	}
-	p.events, p.count = bsoncore.UpdateLength(append(event, 0), start, int32(len(event))+1-start), p.count+1
+	p.events, p.count = mongodb.EndDocument(event, start), p.count+1
 	return true
 }
 

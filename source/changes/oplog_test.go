@@ -9,7 +9,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 )
 
-func TestTranslationStopsAtAGapAndAtAnUnknownField(t *testing.T) {
+func TestTranslationStopsAtAGapAnUnknownFieldAndAnElection(t *testing.T) {
 	insert := func(at mongodb.Time, more ...bson.E) bson.D {
 		id := bson.M{"_id": 1}
 		return append(bson.D{
@@ -26,6 +26,12 @@ func TestTranslationStopsAtAGapAndAtAnUnknownField(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, events, 1)
 	require.EqualValues(t, 6, batch.Whole)
+	require.False(t, all)
+
+	_, elected, err := bson.MarshalValue(bson.A{insert(5), bson.M{"op": "n", "t": int64(2)}, insert(8)})
+	require.NoError(t, err)
+	batch, _, all = plain.translate(elected, 5)
+	require.True(t, batch.empty())
 	require.False(t, all)
 
 	batch, _, all = plain.translate(entries, 4)

@@ -85,8 +85,6 @@ type Stream struct {
 	cursor  int64
 	from    Position
 	trim    bool
-	// caughtUp is where the oplog was last left.
-	caughtUp mongodb.Time
 }
 
 // Open opens a cursor, and reads no event.
@@ -161,11 +159,7 @@ func (s *Stream) Fetch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		behind := s.shorten(&batch)
-		if err = s.send(ctx, batch); err == nil && behind {
-			err = s.catchUp(ctx, batch.Whole)
-		}
-		if err != nil {
+		if err := s.catchUp(ctx, batch); err != nil {
 			return err
 		}
 		wait = s.waitAfter(&batch)

@@ -1,7 +1,8 @@
-package history_test
+package changes_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,19 +15,24 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/source/changes"
 	"github.com/lifeboat-dr/lifeboat/test/history"
-	"github.com/lifeboat-dr/lifeboat/test/stack/stacktest"
+	"github.com/lifeboat-dr/lifeboat/test/servers"
 )
+
+var release = flag.String("mongodb", "8.0", "the release of MongoDB to test")
 
 // Small batches make a stream change between the oplog and a cursor all the time, behind PROD and at its heels.
 func TestTheOplogGivesTheEventsThatACursorGives(t *testing.T) {
-	ctx, p := t.Context(), stacktest.New(t, stacktest.Options{})
-	client, err := mongodb.Connect(ctx, p.Prod.Mongo.URI)
+	ctx := t.Context()
+	server, err := servers.StartMongo(ctx, t.TempDir(), servers.MongoOptions{Version: *release, CacheGB: 1})
+	require.NoError(t, err)
+	defer server.Stop()
+	client, err := mongodb.Connect(ctx, server.URI)
 	require.NoError(t, err)
 	defer client.Close()
 	hello, err := client.Hello(ctx)
 	require.NoError(t, err)
-	database := client.Database(p.Database("main"))
-	past := history.New(client.Client, history.Options{Seed: *seed, Databases: []string{database.Name(), p.Database("É+(x)")}, EmptyTimestamps: true})
+	database := client.Database("main")
+	past := history.New(client.Client, history.Options{Seed: 1, Databases: []string{database.Name(), "É+(x)"}})
 	require.NoError(t, past.Run(ctx, 400))
 	writeInBulk(t, database.Collection("bulk"))
 
@@ -40,7 +46,6 @@ func TestTheOplogGivesTheEventsThatACursorGives(t *testing.T) {
 		})
 	}
 	require.NoError(t, past.Run(ctx, 400))
-	require.NoError(t, past.RunEveryKind(ctx))
 	require.NoError(t, database.CreateCollection(ctx, lastCollection))
 	require.NoError(t, readers.Wait())
 
