@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/IBM/sarama"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lifeboat-dr/lifeboat/test/servers"
@@ -42,6 +44,18 @@ func TestDeadProducersTransactionTimesOut(t *testing.T) {
 	require.ErrorIs(t, dead.Commit(deadline(t), texts(p, "late")), ErrFenced)
 }
 
+func requireThreeReplicas(t *testing.T, brokers []string, topic string) {
+	admin, err := sarama.NewClusterAdmin(brokers, sarama.NewConfig())
+	require.NoError(t, err)
+	defer admin.Close()
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		topics, err := admin.ListTopics()
+		require.NoError(t, err)
+		require.EqualValues(t, 3, topics[topic].ReplicationFactor)
+		require.Equal(t, new("2"), topics[topic].ConfigEntries["min.insync.replicas"])
+	}, time.Minute, 50*time.Millisecond)
+}
+
 func TestLeadersAndCoordinatorMove(t *testing.T) {
 	t.Parallel()
 	three, err := servers.StartKafka(t.Context(), t.TempDir(), servers.KafkaOptions{Brokers: 3})
@@ -51,6 +65,7 @@ func TestLeadersAndCoordinatorMove(t *testing.T) {
 	require.NoError(t, err)
 	defer c.Close()
 	partitions := newTopic(t, c, TopicSpec{Partitions: 3})
+	requireThreeReplicas(t, three.Addresses, partitions[0].Topic)
 	producer, reader := newProducer(t, c), newReader(t, c, partitions...)
 
 	var want []string

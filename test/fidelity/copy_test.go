@@ -129,3 +129,13 @@ func TestAdoptsARestoredBackupWithoutACopy(t *testing.T) {
 	require.NoError(t, err)
 	require.EqualValues(t, math.MaxInt32, *indexes[1].ExpireAfterSeconds)
 }
+
+func TestRefusesABackupFromBeforeTheStream(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	r.Chain.Sink.Config["adopt.at"] = r.now().String()
+	r.fill("missed", 1, 1)
+	r.Chain.Source.Config["start.at"] = r.now().String()
+	r.Create()
+	r.RequireFault(r.Chain.Sink, "sink.backup_too_old")
+}

@@ -102,6 +102,17 @@ func TestDatabaseMapGivesDRAnotherName(t *testing.T) {
 	require.EqualValues(t, 10, r.count(mapped, "copied"))
 }
 
+func TestRefusesToMapADatabaseThatDRHoldsUnderAnotherName(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	r.fill("c", 1, 1)
+	r.Create()
+	r.awaitApplied()
+	r.Chain.Sink.Config["database.map"] = r.prod.Name() + ":" + r.Database("standby")
+	require.NoError(t, r.Chain.Sink.Put(t.Context()))
+	r.RequireFault(r.Chain.Sink, "sink.mapping_changed")
+}
+
 func TestDroppedDatabaseCanComeBackInAnotherLetterCase(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})

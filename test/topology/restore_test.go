@@ -1,9 +1,12 @@
 package topology
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -24,9 +27,15 @@ func (p pipeline) whileDown(step func(data string) error) {
 	p.must(members.Start(p.t.Context()))
 }
 
-func TestStopsWhenAShardedPRODIsRestored(t *testing.T) {
+func TestStopsWhenPRODIsRestored(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, servers.MongoOptions{Shards: 1}, servers.MongoOptions{})
+	for name, shape := range map[string]servers.MongoOptions{"replica set": {}, "sharded": {Shards: 1}} {
+		t.Run(name, func(t *testing.T) { restore(t, shape) })
+	}
+}
+
+func restore(t *testing.T, shape servers.MongoOptions) {
+	p := newPipeline(t, shape, servers.MongoOptions{})
 	p.fill("depot", "saved")
 	p.Create()
 	p.requireEqual()
@@ -47,4 +56,10 @@ func TestStopsWhenAShardedPRODIsRestored(t *testing.T) {
 	kept, err := p.onDR(lost).CountDocuments(t.Context(), doc())
 	p.must(err)
 	require.EqualValues(t, parcels, kept)
+
+	p.Chain.Source.Config["connection.uri"] = p.DR.Mongo.URI
+	p.must(p.Chain.Source.Put(t.Context()))
+	require.Eventually(t, func() bool {
+		return strings.Contains(fmt.Sprint(p.Chain.Failure(t.Context())), "source.other_cluster")
+	}, time.Minute, 50*time.Millisecond)
 }

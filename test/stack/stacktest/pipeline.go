@@ -27,6 +27,8 @@ type Options struct {
 	DRKafka *servers.KafkaOptions
 	// APIArgs are added to the command line of both APIs.
 	APIArgs []string
+	// Args are added to the command line of the process of that name.
+	Args map[string][]string
 }
 
 // Pipeline is lifeboat's processes with a group id, a topic and databases that no other test uses.
@@ -53,7 +55,7 @@ func New(t testing.TB, options Options) *Pipeline {
 	dir := filepath.Join(home, p.id)
 	on, own := serversFor(t, dir, options)
 	p.Stack, err = stack.Start(t.Context(), dir, on, stack.Options{
-		Binary: binary, APIArgs: append([]string{"--group-id", p.id}, options.APIArgs...),
+		Binary: binary, Args: options.Args, APIArgs: append([]string{"--group-id", p.id}, options.APIArgs...),
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() {
