@@ -1,9 +1,11 @@
 package convert
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect/config"
@@ -19,12 +21,22 @@ var (
 	jsonKeys      = []config.Definition{schemasEnable, decimalFormat, nullToDefault, cacheSize}
 )
 
-type jsonConverter struct{ envelope, numeric, orDefault bool }
+type jsonConverter struct {
+	envelope, numeric, orDefault bool
+	// last, if set, spares a run of records with one schema its translation.
+	last *envelopeStart
+}
+
+// envelopeStart is the text before the payloads of a schema.
+type envelopeStart struct {
+	schema *data.Schema
+	text   []byte
+}
 
 func newJSON(options config.Values) (Converter, error) {
 	return jsonConverter{
 		envelope: schemasEnable.Get(options), orDefault: nullToDefault.Get(options),
-		numeric: strings.EqualFold(decimalFormat.Get(options), "NUMERIC"),
+		numeric: strings.EqualFold(decimalFormat.Get(options), "NUMERIC"), last: &envelopeStart{},
 	}, nil
 }
 
@@ -36,14 +48,26 @@ func (c jsonConverter) Encode(_ context.Context, _ Place, typed data.Typed) ([]b
 	if err != nil {
 		return nil, err
 	}
-	if c.envelope {
+	if !c.envelope {
+		return appendTree(nil, tree)
+	}
+	start := cmp.Or(c.last, &envelopeStart{})
+	if start.text == nil || start.schema != typed.Schema {
 		schema, err := c.schemaToTree(typed.Schema, 0)
 		if err != nil {
 			return nil, err
 		}
-		tree = object("schema", schema, "payload", tree)
+		text, err := appendTree([]byte(`{"schema":`), schema)
+		if err != nil {
+			return nil, err
+		}
+		*start = envelopeStart{typed.Schema, append(text, `,"payload":`...)}
 	}
-	return appendTree(nil, tree)
+	out, err := appendTree(slices.Clip(start.text), tree)
+	if len(out) > data.MaxBytes {
+		return nil, errTooLarge
+	}
+	return append(out, '}'), err
 }
 
 var errEnvelope = errors.New(`with schemas.enable the JSON must have the members "schema" and "payload" and no others; ` +
@@ -100,15 +124,15 @@ func (c jsonConverter) toTree(schema *data.Schema, value any, depth int) (any, e
 	case *data.Map:
 		return c.mapToTree(shape, v, depth+1)
 	case *data.Struct:
-		members := &data.Map{}
+		fields := make(structTree, len(shape.Fields))
 		for i, field := range shape.Fields {
 			tree, err := c.toTree(field.Schema, v.Values[i], depth+1)
 			if err != nil {
 				return nil, inField(field.Name, err)
 			}
-			members.Put(field.Name, tree)
+			fields[i] = data.Entry{Key: field.Name, Value: tree}
 		}
-		return members, nil
+		return fields, nil
 	}
 	return value, err
 }

@@ -86,6 +86,9 @@ func member[T any](node *data.Map, name string) T {
 	return value
 }
 
+// structTree is an object that is only written, and so needs no index.
+type structTree []data.Entry
+
 // appendTree writes JSON as the Jackson library does.
 func appendTree(out []byte, tree any) ([]byte, error) {
 	switch v := tree.(type) {
@@ -98,7 +101,9 @@ func appendTree(out []byte, tree any) ([]byte, error) {
 	case []any:
 		return appendList(out, "[", ",", "]", v, appendTree)
 	case *data.Map:
-		return appendList(out, "{", ",", "}", v.Entries(), func(out []byte, entry data.Entry) ([]byte, error) {
+		return appendTree(out, structTree(v.Entries()))
+	case structTree:
+		return appendList(out, "{", ",", "}", v, func(out []byte, entry data.Entry) ([]byte, error) {
 			return appendTree(append(appendString(out, entry.Key.(string)), ':'), entry.Value)
 		})
 	}
