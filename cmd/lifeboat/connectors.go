@@ -5,7 +5,8 @@ import (
 	"github.com/lifeboat-dr/lifeboat/mirror"
 	"github.com/lifeboat-dr/lifeboat/sink"
 	"github.com/lifeboat-dr/lifeboat/source"
+	"github.com/lifeboat-dr/lifeboat/source/mongosource"
 )
 
 // connectors are the classes that this binary offers.
-var connectors = connect.Catalog{source.Connector{}, mirror.Connector{}, sink.Connector{}}
+var connectors = connect.Catalog{source.Connector{}, mirror.Connector{}, sink.Connector{}, mongosource.Connector}

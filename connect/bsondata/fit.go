@@ -172,8 +172,7 @@ func scalarOf(schema *data.Schema, value bson.RawValue) any {
 	}
 	switch value.Type {
 	case bson.TypeDouble:
-		n := value.Double()
-		return numberOf(schema, n, int32(saturate(n, math.MaxInt32)), saturate(n, math.MaxInt64))
+		return numberOf(schema, value.Double(), saturate(value.Double()))
 	case bson.TypeInt32, bson.TypeInt64:
 		return integerOf(schema, value.AsInt64())
 	case bson.TypeDateTime:
@@ -202,32 +201,32 @@ func integerOf(schema *data.Schema, n int64) any {
 	if schema.Name == data.TimestampName {
 		return time.UnixMilli(n).UTC()
 	}
-	return numberOf(schema, n, int32(n), n)
+	return numberOf(schema, float64(n), n)
 }
 
 // numberOf narrows as Java's casts do.
-func numberOf[T int64 | float64](schema *data.Schema, n T, short int32, long int64) any {
+func numberOf(schema *data.Schema, n float64, long int64) any {
 	switch schema.Type {
 	case data.TypeInt32:
-		return short
+		return int32(long)
 	case data.TypeInt64:
 		return long
 	case data.TypeFloat32:
 		return float32(n)
 	case data.TypeFloat64:
-		return float64(n)
+		return n
 	}
 	return nil
 }
 
-func saturate(n float64, highest int64) int64 {
+func saturate(n float64) int64 {
 	switch {
 	case math.IsNaN(n):
 		return 0
-	case n >= float64(highest):
-		return highest
-	case n <= float64(-highest-1):
-		return -highest - 1
+	case n >= math.MaxInt64:
+		return math.MaxInt64
+	case n <= math.MinInt64:
+		return math.MinInt64
 	}
 	return int64(n)
 }

@@ -2,6 +2,7 @@ package bsondata
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,6 +50,9 @@ func (in *inference) document(path string, document bson.Raw) (*data.Schema, err
 	schema := &data.Schema{Type: data.TypeStruct, Optional: true, Name: path}
 	for raw, value := range mongodb.Fields(document) {
 		name := validText(raw)
+		if name == "" {
+			return nil, errors.New("a Connect schema cannot have a field without a name")
+		}
 		inner := name
 		if isNested := value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray; isNested && path != rootName && name != "_id" {
 			inner = path + "_" + name

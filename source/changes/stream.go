@@ -64,8 +64,8 @@ type Batch struct {
 	Token string
 	// Whole is a cluster time up to which no event is still to come.
 	Whole mongodb.Time
-	// Invalidated says that what is watched was dropped or renamed. The stream goes on after it.
-	Invalidated bool
+	// invalidated says that what is watched was dropped or renamed. The stream goes on after it.
+	invalidated bool
 }
 
 // Stream runs the cursor by commands, because the driver's own fixes the
@@ -153,7 +153,7 @@ func (s *Stream) Fetch(ctx context.Context) error {
 				continue
 			}
 		}
-		if err == nil && batch.Invalidated {
+		if err == nil && batch.invalidated {
 			_, err = s.open(ctx)
 		}
 		if err != nil {
@@ -202,7 +202,7 @@ func (s *Stream) Next(ctx context.Context, wait time.Duration) (Batch, error) {
 	if id == 0 && s.watch.Namespace == "" {
 		return Batch{}, errors.New("PROD closed the change stream")
 	}
-	batch := Batch{Events: reply.Lookup("cursor", "nextBatch").Value, Token: tokenOf(reply), Invalidated: id == 0}
+	batch := Batch{Events: reply.Lookup("cursor", "nextBatch").Value, Token: tokenOf(reply), invalidated: id == 0}
 	if batch.Whole = TokenTime(batch.Token); batch.Whole == 0 {
 		return Batch{}, errors.New("PROD sent a resume token of an unknown form")
 	}

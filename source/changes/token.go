@@ -2,6 +2,7 @@ package changes
 
 import (
 	"encoding/hex"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -40,3 +41,9 @@ func TokenTime(token string) mongodb.Time {
 	at, _ := strconv.ParseUint(hex[:digits], 16, 64)
 	return mongodb.Time(at)
 }
+
+// After its time, a token has a version, a type, an index in the transaction, and a flag for an invalidate.
+var invalidateToken = regexp.MustCompile(`^82.{16}2B..2C0100(29|2B..|2C.{4}|2D.{6})6F`)
+
+// IsInvalidate tells an invalidate event by its token, since a pipeline may have removed all else.
+func IsInvalidate(token string) bool { return invalidateToken.MatchString(token) }
