@@ -13,6 +13,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
+	"github.com/lifeboat-dr/lifeboat/connect/heartbeat"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/sink"
 	"github.com/lifeboat-dr/lifeboat/source"
@@ -60,17 +61,23 @@ func (s sides) reversal(promotion *sink.Promotion, mirrorKeys config.Values) Rev
 	} else {
 		turn.Source[source.StartAt.Name()], turn.Sink[sink.AdoptAt.Name()] = promotion.Handover.String(), promotion.Handover.String()
 	}
-	turn.Mirror = config.Values{
-		"name": s.mirrorName(), "connector.class": "lifeboat.MirrorConnector", topicsKey: turn.To,
-		"source.cluster.bootstrap.servers": strings.Join(s.leader.Settings.Brokers, ","),
-	}
-	if url := s.leader.Settings.RegistryURL; url != "" {
-		turn.Mirror[registryKey] = url
-	} else {
-		turn.Mirror["source.schema.registry.topic"] = s.leader.Settings.GroupID + "-schemas"
-	}
+	turn.Mirror = MirrorOf(s.leader.Settings, s.mirrorName(), turn.To)
 	maps.Copy(turn.Mirror, mirrorKeys)
 	return turn
+}
+
+// MirrorOf configures a mirror that copies a topic from the site with these settings.
+func MirrorOf(from heartbeat.Settings, name, topic string) config.Values {
+	values := config.Values{
+		"name": name, "connector.class": "lifeboat.MirrorConnector", topicsKey: topic,
+		"source.cluster.bootstrap.servers": strings.Join(from.Brokers, ","),
+	}
+	if from.RegistryURL != "" {
+		values[registryKey] = from.RegistryURL
+	} else {
+		values["source.schema.registry.topic"] = from.GroupID + "-schemas"
+	}
+	return values
 }
 
 func edited(values, set config.Values, without ...string) config.Values {

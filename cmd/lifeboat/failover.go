@@ -132,6 +132,7 @@ func reinstateCommand() *cobra.Command {
 	var o operation
 	cmd := &cobra.Command{
 		Use: "reinstate", Short: "Take a promotion back: PROD gets its writes, and the standby loses its own", Args: cobra.NoArgs,
+		Example: "  lifeboat reinstate --dry-run\n  lifeboat reinstate",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := o.atPromoted(cmd.Context()); err != nil {
 				return err

@@ -23,6 +23,7 @@ func historyCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "history", Short: "List the recovery operations of both sites: what, when and by whom", Args: cobra.NoArgs,
+		Example: "  lifeboat history --prod \"$PROD_API\" --dr \"$DR_API\"",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			history, err := readHistory(cmd.Context(), &o, strings.TrimSpace(uri))
 			if err != nil {
@@ -86,6 +87,7 @@ func cancelCommand() *cobra.Command {
 	var o operator
 	cmd := &cobra.Command{
 		Use: "cancel ID", Short: "End a running operation; running it again goes on from there", Args: cobra.ExactArgs(1),
+		Example: "  lifeboat cancel ID    # as lifeboat history shows it",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			standby, other, err := o.sites(cmd.Context())
 			if err != nil {
@@ -116,6 +118,7 @@ func destructiveCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "destructive", Short: "List the drops and mass deletes in the stream, to choose a time for failover --at", Args: cobra.NoArgs,
+		Example: "  lifeboat destructive --since 6h",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			standby, _, err := o.sites(cmd.Context())
 			if err != nil {

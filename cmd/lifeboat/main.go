@@ -13,7 +13,8 @@ func main() { os.Exit(cli.Run(newRoot())) }
 
 func newRoot() *cobra.Command {
 	root := cli.Root(connectors)
-	root.AddCommand(statusCommand(), planCommand(), doctorCommand())
+	root.AddCommand(setupCommand(), statusCommand(), planCommand(), doctorCommand())
 	root.AddCommand(recoveryCommands()...)
+	addHelp(root)
 	return root
 }

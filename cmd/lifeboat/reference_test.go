@@ -57,7 +57,9 @@ func describeCommands(page *strings.Builder, parent *cobra.Command) {
 			seen[table] = cmd.CommandPath()
 			page.WriteString(table)
 		}
-		describeCommands(page, cmd)
+		if cmd.Name() != "completion" {
+			describeCommands(page, cmd)
+		}
 	}
 }
 

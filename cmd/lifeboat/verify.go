@@ -102,7 +102,7 @@ func (v *verifyFlags) reportVerdicts(cmd *cobra.Command, result any, verdicts []
 func standbyCommand(kind recovery.Kind, summary string, takesNamespace bool) *cobra.Command {
 	var o operation
 	cmd := &cobra.Command{
-		Use: string(kind), Short: summary, Args: cobra.NoArgs,
+		Use: string(kind), Short: summary, Args: cobra.NoArgs, Example: "  lifeboat " + string(kind),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if takesNamespace {
 				o.order.Namespace = mongodb.Namespace(args[0])
@@ -114,7 +114,7 @@ func standbyCommand(kind recovery.Kind, summary string, takesNamespace bool) *co
 		},
 	}
 	if takesNamespace {
-		cmd.Use, cmd.Args = cmd.Use+" DATABASE.COLLECTION", cobra.ExactArgs(1)
+		cmd.Use, cmd.Args, cmd.Example = cmd.Use+" DATABASE.COLLECTION", cobra.ExactArgs(1), cmd.Example+" shop.orders"
 	}
 	o.declare(cmd)
 	return cmd
