@@ -7,10 +7,21 @@ CONDA         = $(shell command -v micromamba || command -v mamba || command -v 
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build up down demo test test-large test-matrix test-outage soak lint bench have-go
+.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage soak lint bench have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
+
+# The archives and their checksums go to dist/.
+VERSION   ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+dist: have-go
+	deploy/dist.sh "$(VERSION)" $(PLATFORMS)
+
+# Installs from the archive, from a clone of HEAD and by the Dockerfile's build step. It needs Linux with systemd-analyze.
+test-dist: dist
+	go test -count=1 -timeout 20m -tags dist -run Dist ./test/install -args -version "$(VERSION)" -platforms "$(PLATFORMS)"
 
 up demo: build
 	@go run ./test/cmd/stack $@

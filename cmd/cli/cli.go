@@ -5,6 +5,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,10 @@ func Root(connectors connect.Catalog) *cobra.Command {
 	return root
 }
 
-// build returns what the Go toolchain stamped into the binary.
+// `make dist` and the Dockerfile set these through the linker.
+var releaseVersion, releaseCommit string
+
+// build returns the release, or else what the Go toolchain stamped into the binary.
 func build() (version, commit string) {
 	version, commit = "unknown", "unknown"
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -67,5 +71,5 @@ func build() (version, commit string) {
 			}
 		}
 	}
-	return version, commit
+	return cmp.Or(releaseVersion, version), cmp.Or(releaseCommit, commit)
 }
