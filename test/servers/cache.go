@@ -61,6 +61,19 @@ func cached(ctx context.Context, name string, install func(dir string) error) (s
 	return dir, os.WriteFile(mark, nil, 0o600)
 }
 
+// fromConda returns the cache's folder with a package of conda-forge. The advice is for a machine without conda.
+func fromConda(ctx context.Context, name, version, advice string) (string, error) {
+	return cached(ctx, name+"-"+version, func(dir string) error {
+		conda, err := FindTool(advice, "micromamba", "mamba", "conda")
+		if err != nil {
+			return err
+		}
+		_, err = RunTool(ctx, conda, "create", "--yes", "--quiet", "--prefix", dir,
+			"--override-channels", "--channel", "conda-forge", name+"="+version)
+		return err
+	})
+}
+
 func cacheRoot() (string, error) {
 	root, err := ModuleRoot()
 	if err != nil {

@@ -12,16 +12,7 @@ func installMongo(ctx context.Context, version string) (string, error) {
 	if path, err := exec.LookPath("mongod"); err == nil && mongodIs(ctx, path, version) {
 		return path, nil
 	}
-	dir, err := cached(ctx, "mongodb-"+version, func(dir string) error {
-		conda, err := FindTool("install one of them to fetch MongoDB from conda-forge, or put mongod "+version+" on PATH",
-			"micromamba", "mamba", "conda")
-		if err != nil {
-			return err
-		}
-		_, err = RunTool(ctx, conda, "create", "--yes", "--quiet", "--prefix", dir,
-			"--override-channels", "--channel", "conda-forge", "mongodb="+version)
-		return err
-	})
+	dir, err := fromConda(ctx, "mongodb", version, "install one of them to fetch MongoDB from conda-forge, or put mongod "+version+" on PATH")
 	return filepath.Join(dir, "bin", "mongod"), err
 }
 

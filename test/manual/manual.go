@@ -1,0 +1,73 @@
+// Package manual reads the repository's Markdown pages, so that tests can hold them to the product.
+package manual
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/text"
+)
+
+// Page is what a test needs of one Markdown file.
+type Page struct {
+	// Anchors are the headings' fragments, as GitHub makes them.
+	Anchors []string
+	// Links are the destinations of links and images.
+	Links  []string
+	Blocks []Block
+}
+
+// Block is a fenced block of code, under its nearest heading.
+type Block struct{ Heading, Language, Text string }
+
+// Paths lists the pages by their paths from root.
+func Paths(root string) (paths []string, err error) {
+	err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != "." && (strings.HasPrefix(entry.Name(), ".") || path == "dist"):
+			return fs.SkipDir
+		case filepath.Ext(path) == ".md":
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	return paths, err
+}
+
+var notInAnchor = regexp.MustCompile(`[^\pL\pN_ -]`)
+
+// Read parses a page.
+func Read(path string) (page Page, err error) {
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return page, err
+	}
+	heading := ""
+	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
+	err = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if !entering {
+			return ast.WalkContinue, nil
+		}
+		switch node := node.(type) {
+		case *ast.Heading:
+			heading = string(node.Lines().Value(source))
+			page.Anchors = append(page.Anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading), ""), " ", "-"))
+		case *ast.Link:
+			page.Links = append(page.Links, string(node.Destination))
+		case *ast.Image:
+			page.Links = append(page.Links, string(node.Destination))
+		case *ast.FencedCodeBlock:
+			page.Blocks = append(page.Blocks, Block{heading, string(node.Language(source)), string(node.Lines().Value(source))})
+		}
+		return ast.WalkContinue, nil
+	})
+	return page, err
+}
