@@ -67,7 +67,9 @@ func Select(streams []Stream, name string) ([]Stream, error) {
 			stream.Sinks = stream.Sinks[i : i+1]
 			return []Stream{stream}, nil
 		}
-		if stream.Topic == name || family(stream.Topic) == name || stream.Source != nil && stream.Source.Name == name {
+		// The standby's site has no source, and knows its name only from the default topic.
+		named := []string{name, source.Topic(config.Values{connect.Name.Name(): name})}
+		if stream.Topic == name || slices.Contains(named, family(stream.Topic)) || stream.Source != nil && stream.Source.Name == name {
 			return []Stream{stream}, nil
 		}
 	}

@@ -21,7 +21,11 @@ import (
 	"github.com/lifeboat-dr/lifeboat/source"
 )
 
-const setupPoll = 250 * time.Millisecond
+const (
+	setupPoll = 250 * time.Millisecond
+	// hiccup is how long a hop may stand still, as all do while they start, before that is worth a line.
+	hiccup = 5 * time.Second
+)
 
 type setupFlags struct {
 	operator
@@ -95,7 +99,7 @@ func (f *setupFlags) run(cmd *cobra.Command) error {
 		}
 	}
 	if prod == dr {
-		writeLine(log, "Both ends share one site's Kafka, so there is no mirror. A second site outlives this one: see --prod.")
+		writeLine(log, "Both ends share one site's Kafka, so there is no mirror. For a DR that outlives this site, see --prod.")
 	}
 	if f.noWait {
 		return nil
@@ -180,6 +184,9 @@ func (f *setupFlags) follow(cmd *cobra.Command) error {
 		case status.Stalled, status.Unreachable, status.Unknown:
 			if !patient {
 				return f.conclude(cmd, &report)
+			}
+			if time.Since(moving) < hiccup {
+				continue
 			}
 		default:
 			return f.conclude(cmd, &report)

@@ -55,10 +55,7 @@ func connectorPath(name, rest string) string { return "/connectors/" + url.PathE
 func (s *Site) validate(ctx context.Context, values config.Values) (warnings []string, err error) {
 	var verdict struct {
 		Configs []struct {
-			Value struct {
-				Name             string
-				Errors, Warnings []string
-			}
+			Value struct{ Errors, Warnings []string }
 		}
 	}
 	path := "/connector-plugins/" + url.PathEscape(connect.ClassName.Get(values)) + "/config/validate"
@@ -67,12 +64,7 @@ func (s *Site) validate(ctx context.Context, values config.Values) (warnings []s
 	}
 	var mistakes []string
 	for _, key := range verdict.Configs {
-		for _, text := range key.Value.Errors {
-			mistakes = append(mistakes, key.Value.Name+": "+text)
-		}
-		for _, text := range key.Value.Warnings {
-			warnings = append(warnings, key.Value.Name+": "+text)
-		}
+		mistakes, warnings = append(mistakes, key.Value.Errors...), append(warnings, key.Value.Warnings...)
 	}
 	if len(mistakes) > 0 {
 		return nil, fmt.Errorf("connector %s: %s", connect.Name.Get(values), strings.Join(mistakes, "; "))

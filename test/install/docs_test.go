@@ -99,7 +99,7 @@ func TestOneProcessAndThePagesThatUseIt(t *testing.T) {
 	require.Contains(t, output, "EQUAL by checksum")
 	requireFollowing(t, on, shop)
 
-	require.Regexp(t, `\{"id":\d+\}\s*\{"id":\d+\}`, s.follow(evolution))
+	require.Contains(t, s.follow(evolution), `"version":2`)
 	require.Regexp(t, `Partitions +13 `, s.follow(partitions))
 	s.follow(completion)
 	require.Contains(t, s.script(". ~/.local/share/bash-completion/completions/lifeboat; complete -p lifeboat"), "__start_lifeboat")
@@ -117,9 +117,11 @@ func TestTheRESTPage(t *testing.T) {
 	first := freeAddress(t)
 	s.place("127.0.0.1:9092", on.Prod.Kafka.Bootstrap, "127.0.0.1:8083", first, "127.0.0.1:8084", freeAddress(t), "127.0.0.1:27017", on.Prod.Mongo.Addresses[0])
 	s.export("LIFEBOAT_GROUP_ID=" + id)
-	s.script(strings.ReplaceAll(replicas.commands(t), "\n", " &\n"))
 	api := &stack.API{URL: "http://" + first}
-	require.NoError(t, stack.Await(t.Context(), func() error { return api.Health(t.Context()) }))
+	for line := range strings.Lines(replicas.commands(t)) {
+		s.script(strings.TrimSpace(line) + " &\n")
+		s.await("curl", "-fsS", api.URL+"/connectors")
+	}
 	s.follow(firstCalls)
 	_, err := (&stack.Connector{API: api, Name: "orders"}).Await(t.Context(), stack.Running)
 	require.NoError(t, err)
@@ -151,8 +153,10 @@ func TestTwoSites(t *testing.T) {
 	switchover := append([]string{"lifeboat", "switchover", "--yes"}, sites...)
 	s.must(switchover...)
 	refused("a switchover has reversed it", sites...)
-	s.await(append([]string{"lifeboat", "status"}, sites...)...)
+	verify := append([]string{"lifeboat", "verify"}, sites...)
+	s.must(verify...)
 	s.must(switchover...)
+	s.must(verify...)
 	require.Contains(t, s.must(slices.Concat(setup, sites, []string{"--update"})...), "HEALTHY", "the stream keeps its new topic")
 	requireFollowing(t, on, shop)
 }

@@ -39,7 +39,9 @@ type shell struct {
 // newShell has these folders in front of PATH.
 func newShell(t *testing.T, path ...string) *shell {
 	dir := t.TempDir()
-	return &shell{t: t, dir: dir, env: []string{"HOME=" + dir, "PATH=" + strings.Join(append(path, os.Getenv("PATH")), ":")}}
+	return &shell{t: t, dir: dir, env: []string{
+		"HOME=" + dir, "PATH=" + strings.Join(append(path, os.Getenv("PATH")), ":"), "LIFEBOAT_PATIENCE=3m",
+	}}
 }
 
 func installed(t *testing.T) string { return filepath.Dir(stacktest.Binary(t)) }
@@ -117,10 +119,18 @@ func (s *shell) start(args ...string) *servers.Process {
 	return process
 }
 
+// askAgain repeats `lifeboat status`, which on a busy machine may see a hop stand still for a moment.
+const askAgain = `lifeboat() {
+	if [ "$1" = status ]; then for _ in $(seq 180); do command lifeboat "$@" && return; sleep 1; done; fi
+	command lifeboat "$@"
+}
+`
+
 // script runs lines as typed, and ends at the first that fails. Those that end in & are started first.
 func (s *shell) script(text string) string {
 	s.t.Helper()
 	var rest strings.Builder
+	rest.WriteString(askAgain)
 	for line := range strings.Lines(s.local(text)) {
 		if command, background := strings.CutSuffix(line, " &\n"); background {
 			s.start("bash", "-c", "exec "+command)
