@@ -22,9 +22,11 @@ require (
 	github.com/twmb/franz-go/pkg/sr v1.9.0
 	github.com/xdg-go/scram v1.4.0
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
+	github.com/yuin/goldmark v1.8.8
 	go.mongodb.org/mongo-driver/v2 v2.10.1
 	golang.org/x/oauth2 v0.38.0
 	golang.org/x/sync v0.25.0
+	mvdan.cc/sh/v3 v3.15.0
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
