@@ -7,7 +7,7 @@ CONDA         = $(shell command -v micromamba || command -v mamba || command -v 
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage soak lint bench have-go
+.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak lint bench bench-mongodb-source have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -58,12 +58,20 @@ test-matrix: have-go
 test-outage: have-go
 	go test -count=1 -tags outage -run WithoutKafka ./test/compat
 
+# The slower tests of the stand-ins for Java's connectors.
+test-java: have-go
+	go test -count=1 -p 1 -timeout 30m -tags java ./test/mongosource
+
 lint: have-go $(LINT)
 	go vet $(PKG)
 	$(LINT) run $(PKG)
 
 bench: build
 	@go run ./test/bench $(BENCH)
+
+# Records per CPU second of MongoSourceConnector, Java's and ours.
+bench-mongodb-source: have-go
+	go test -tags java -run '^$$' -bench . -benchtime 3x -timeout 30m ./test/mongosource
 
 have-go:
 	@command -v go >/dev/null || { echo "go is not on PATH: install Go 1.26 or later from https://go.dev/dl" >&2; exit 1; }
