@@ -81,6 +81,13 @@ func (c *Cluster) ID() string {
 	return c.id
 }
 
+// Has reports whether an address is known to be one of the cluster's brokers.
+func (c *Cluster) Has(addr string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Contains(c.contacts, addr)
+}
+
 // askAny sends a request to the first broker that answers.
 func askAny[Request, Reply any](
 	ctx context.Context, c *Cluster, send func(*sarama.Broker, Request) (Reply, error), request Request,

@@ -10,28 +10,38 @@ import (
 
 // Committed gives all offsets of one consumer group.
 func (c *Cluster) Committed(ctx context.Context, group string) (offsets map[Partition]int64, err error) {
-	err = c.askGroup(ctx, group, func(addr string) (err error) {
-		offsets, err = c.committedAt(ctx, addr, group)
-		return err
-	})
+	positions, err := c.GroupPositions(ctx, group)
+	offsets = map[Partition]int64{}
+	for _, at := range positions {
+		offsets[at.Partition] = at.Offset
+	}
 	return offsets, err
 }
 
-func (c *Cluster) committedAt(ctx context.Context, addr, group string) (map[Partition]int64, error) {
+// GroupPositions is Committed with each offset's metadata.
+func (c *Cluster) GroupPositions(ctx context.Context, group string) (positions []Position, err error) {
+	err = c.askGroup(ctx, group, func(addr string) (err error) {
+		positions, err = c.committedAt(ctx, addr, group)
+		return err
+	})
+	return positions, err
+}
+
+func (c *Cluster) committedAt(ctx context.Context, addr, group string) (positions []Position, err error) {
 	// A request that names no partition asks for all.
 	reply, err := ask(ctx, c, addr, (*sarama.Broker).FetchOffset, &sarama.OffsetFetchRequest{Version: 5, ConsumerGroup: group})
 	if err != nil {
 		return nil, err
 	}
-	offsets, err := map[Partition]int64{}, check(reply.Err)
+	err = check(reply.Err)
 	for topic, blocks := range reply.Blocks {
 		for index, block := range blocks {
 			if err = cmp.Or(err, check(block.Err)); block.Offset >= 0 {
-				offsets[Partition{topic, index}] = block.Offset
+				positions = append(positions, Position{Partition: Partition{topic, index}, Offset: block.Offset, Metadata: block.Metadata})
 			}
 		}
 	}
-	return offsets, err
+	return positions, err
 }
 
 // DeleteGroupOffsets makes a consumer group without members forget partitions.

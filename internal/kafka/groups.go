@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/IBM/sarama"
@@ -14,8 +16,8 @@ const MirrorGroups = "lifeboat-mirror-"
 
 // groups lists the consumer groups that start with prefix, each with its
 // coordinator's address. Brokers leave out those that the client may not describe.
-func (c *Cluster) groups(ctx context.Context, prefix, topic string) (map[string]string, error) {
-	cluster, err := c.metadata(ctx, topic)
+func (c *Cluster) groups(ctx context.Context, prefix string, topics ...string) (map[string]string, error) {
+	cluster, err := c.metadata(ctx, topics...)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +39,16 @@ func (c *Cluster) groups(ctx context.Context, prefix, topic string) (map[string]
 	return groups, nil
 }
 
+// Groups lists the names of the consumer groups.
+func (c *Cluster) Groups(ctx context.Context) (names []string, err error) {
+	err = retry(ctx, func() error {
+		groups, err := c.groups(ctx, "")
+		names = slices.Sorted(maps.Keys(groups))
+		return err
+	})
+	return names, err
+}
+
 // GroupOffsets gives, by group and partition, the offsets in a topic of the
 // consumer groups that start with prefix. Groups with none are left out.
 func (c *Cluster) GroupOffsets(ctx context.Context, prefix, topic string) (offsets map[string]map[int32]int64, err error) {
@@ -48,14 +60,14 @@ func (c *Cluster) GroupOffsets(ctx context.Context, prefix, topic string) (offse
 			if err != nil {
 				return err
 			}
-			for p, offset := range committed {
+			for _, p := range committed {
 				if p.Topic != topic {
 					continue
 				}
 				if offsets[group] == nil {
 					offsets[group] = map[int32]int64{}
 				}
-				offsets[group][p.Index] = offset
+				offsets[group][p.Index] = p.Offset
 			}
 		}
 		return err

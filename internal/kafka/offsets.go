@@ -62,7 +62,7 @@ func (c *Cluster) askOffset(ctx context.Context, p Partition, which int64) (int6
 func (c *Cluster) CommitGroupOffsets(ctx context.Context, group string, positions []Position) error {
 	request := &sarama.OffsetCommitRequest{Version: 6, ConsumerGroup: group, ConsumerGroupGeneration: sarama.GroupGenerationUndefined}
 	for _, p := range positions {
-		request.AddBlockWithLeaderEpoch(p.Topic, p.Index, p.Offset, -1, 0, "")
+		request.AddBlockWithLeaderEpoch(p.Topic, p.Index, p.Offset, -1, 0, p.Metadata)
 	}
 	err := retry(ctx, func() error {
 		addr, err := c.coordinator(ctx, sarama.CoordinatorGroup, group)

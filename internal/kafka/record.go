@@ -19,6 +19,8 @@ type Position struct {
 	// TopicID, if set, is the id of the topic that Offset was taken from. A
 	// Reader refuses another topic of the same name.
 	TopicID string
+	// Metadata is what a consumer group keeps beside the offset.
+	Metadata string
 }
 
 // Header is a record header.

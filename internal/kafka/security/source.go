@@ -21,6 +21,8 @@ const brokersKey = "bootstrap.servers"
 type Source struct {
 	// path is the properties file, or empty if the settings are fixed.
 	path string
+	// read gives the file's properties as they are now.
+	read func() (map[string]string, error)
 	// prefix picks the cluster in the file. A cluster with one must still have brokers there.
 	prefix  string
 	brokers []string
@@ -38,7 +40,12 @@ func Open(path string) (*Source, error) {
 	if path == "" {
 		return nil, nil //nolint:nilnil // A nil Source is plaintext.
 	}
-	s := &Source{path: path, others: map[string]*Source{}}
+	return OpenWith(path, func() (map[string]string, error) { return properties.Read(path) })
+}
+
+// OpenWith is Open for a file of another layout, which read translates.
+func OpenWith(path string, read func() (map[string]string, error)) (*Source, error) {
+	s := &Source{path: path, read: read, others: map[string]*Source{}}
 	return s, s.reload()
 }
 
@@ -72,7 +79,7 @@ func (s *Source) For(brokers []string) (*Source, error) {
 	if s == nil {
 		return nil, nil //nolint:nilnil // A nil Source is plaintext.
 	}
-	values, err := properties.Read(s.path)
+	values, err := s.read()
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +97,7 @@ func (s *Source) other(prefix string, brokers []string) (*Source, error) {
 	defer s.mu.Unlock()
 	id := prefix + strings.Join(brokers, ",")
 	if s.others[id] == nil {
-		other := &Source{path: s.path, prefix: prefix, brokers: brokers}
+		other := &Source{path: s.path, read: s.read, prefix: prefix, brokers: brokers}
 		if err := other.reload(); err != nil {
 			return nil, err
 		}
@@ -125,7 +132,7 @@ func (s *Source) Current() Credentials {
 }
 
 func (s *Source) reload() error {
-	values, err := properties.Read(s.path)
+	values, err := s.read()
 	if err != nil {
 		return err
 	}
@@ -164,7 +171,7 @@ func (s *Source) SecretFiles() ([]string, error) {
 	if s == nil {
 		return nil, nil
 	}
-	values, err := properties.Read(s.path)
+	values, err := s.read()
 	files := []string{s.path}
 	for name, value := range values {
 		name = strings.ToLower(name)
