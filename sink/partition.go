@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
@@ -16,7 +17,12 @@ import (
 type decoders struct {
 	registry *registry.Client
 	byID     map[uint32]*schemas.Decoder
+	// waited is the time spent on schemas that have not come.
+	waited time.Duration
 }
+
+// schemaGrace is how late a schema may be. MirrorMaker 2 copies the registry's topic beside the stream, in no order.
+const schemaGrace = 15 * time.Second
 
 func newDecoders(site *connect.Site) *decoders {
 	return &decoders{registry: site.Registry, byID: map[uint32]*schemas.Decoder{}}
@@ -38,7 +44,12 @@ func (d *decoders) decode(ctx context.Context, value []byte, into *schemas.Recor
 }
 
 func (d *decoders) load(ctx context.Context, id uint32) (*schemas.Decoder, error) {
+	const pause = 250 * time.Millisecond
 	text, err := d.registry.Schema(ctx, int(id))
+	for ; errors.Is(err, registry.ErrUnknownSchema) && d.waited < schemaGrace; d.waited += pause {
+		time.Sleep(pause)
+		text, err = d.registry.Schema(ctx, int(id))
+	}
 	if errors.Is(err, registry.ErrUnknownSchema) {
 		return nil, stop("sink.unknown_schema", fmt.Sprintf("a record has schema id %d, which DR's registry does not know", id),
 			"if PROD uses an outside registry, give the mirror its source.schema.registry.url, or import the schema under that id, and restart the sink's task; "+
@@ -47,6 +58,7 @@ func (d *decoders) load(ctx context.Context, id uint32) (*schemas.Decoder, error
 	if err != nil {
 		return nil, err
 	}
+	d.waited = 0
 	decoder, err := schemas.NewDecoder(text)
 	if err != nil {
 		return nil, stop("sink.incompatible_schema", fmt.Sprintf("a record has schema id %d, which is not the stream's: %v", id, err), foreignRemedy)
