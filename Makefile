@@ -60,7 +60,7 @@ test-outage: have-go
 
 # The slower tests of the stand-ins for Java's connectors.
 test-java: have-go
-	go test -count=1 -p 1 -timeout 30m -tags java ./test/mongosource
+	go test -count=1 -p 1 -timeout 30m -tags java ./test/mongosource ./test/mirrormaker
 
 lint: have-go $(LINT)
 	go vet $(PKG)

@@ -19,6 +19,8 @@ var (
 			Doc("The kind of connector. The prefix `lifeboat.` and the suffix `Connector` may be left out.")
 	TasksMax = config.Int("tasks.max").Default(1).Min(1).Max(100).
 			Doc("The most tasks to run. A connector whose work cannot be divided runs one.")
+	Importing = config.String("import.unfinished").
+			Doc("Set by `lifeboat import` until the connector has its offsets, to the state that it will then get.")
 )
 
 // Class describes a kind of connector.
@@ -27,7 +29,7 @@ type Class struct {
 	Name string
 	Type Type
 	Role Role
-	// Keys need not list Name, ClassName and TasksMax.
+	// Keys need not list those that every connector has.
 	Keys []config.Definition
 	// Check, which may be nil, tests rules that span keys. It is called only
 	// when each key is valid by itself, and must not use the network.
@@ -42,7 +44,7 @@ type Class struct {
 
 // AllKeys returns the common keys, unless the class declares them itself, and then its own.
 func (c Class) AllKeys() []config.Definition {
-	common := slices.DeleteFunc([]config.Definition{Name, ClassName, TasksMax}, func(key config.Definition) bool {
+	common := slices.DeleteFunc([]config.Definition{Name, ClassName, TasksMax, Importing}, func(key config.Definition) bool {
 		return slices.ContainsFunc(c.Keys, func(own config.Definition) bool { return own.Spec().Name == key.Spec().Name })
 	})
 	return append(common, c.Keys...)
@@ -52,9 +54,7 @@ func (c Class) AllKeys() []config.Definition {
 func (c Class) Review(values config.Values) config.Review {
 	keys := c.AllKeys()
 	outside := maps.Clone(values)
-	maps.DeleteFunc(outside, func(name, _ string) bool {
-		return c.inFamily(name) && !slices.ContainsFunc(keys, func(key config.Definition) bool { return key.Spec().Name == name })
-	})
+	maps.DeleteFunc(outside, func(name, _ string) bool { return c.inFamily(name) })
 	review := config.Check(keys, outside)
 	if len(review.Errors) == 0 && c.Check != nil {
 		if err := c.Check(values); err != nil {
@@ -64,8 +64,10 @@ func (c Class) Review(values config.Values) config.Review {
 	return review
 }
 
+// inFamily reports whether a key is one that Check alone judges.
 func (c Class) inFamily(name string) bool {
-	return slices.ContainsFunc(c.Families, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return slices.ContainsFunc(c.Families, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) &&
+		!slices.ContainsFunc(c.AllKeys(), func(key config.Definition) bool { return key.Spec().Name == name })
 }
 
 // ReviewUnresolved is Review before placeholders are filled in. A key that has one is left for the worker to judge.

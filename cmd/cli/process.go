@@ -40,6 +40,10 @@ func (f *processFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kafkaConfig, "kafka-config", "", "properties `FILE` with the TLS and SASL settings for Kafka, by the names that Java clients use")
 	flags.StringVar(&f.workerConfig, "worker-config", "", "a Kafka Connect worker's properties `file`, for what flags and the environment leave out")
 	f.allowed.declare(flags)
+	f.declareDiagnostics(flags)
+}
+
+func (f *processFlags) declareDiagnostics(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.pprof, "pprof", "", "loopback `HOST:PORT` on which to serve Go profiles under /debug/pprof/")

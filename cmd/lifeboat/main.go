@@ -15,6 +15,7 @@ func newRoot() *cobra.Command {
 	root := cli.Root(connectors)
 	root.AddCommand(setupCommand(), statusCommand(), planCommand(), doctorCommand())
 	root.AddCommand(recoveryCommands()...)
+	root.AddCommand(importCommand(), cli.MirrorMakerCommand())
 	addHelp(root)
 	return root
 }

@@ -123,6 +123,12 @@ func (o *operation) ask(cmd *cobra.Command, plan *recovery.Operation) error {
 	writeSteps(out, plan)
 	writeFindings(out, plan)
 	o.writeNext(out, plan)
+	return confirm(cmd)
+}
+
+// confirm asks whether to go on, and returns an error unless the answer is yes.
+func confirm(cmd *cobra.Command) error {
+	out := cmd.ErrOrStderr()
 	fmt.Fprint(out, "Go on? [y/N] ")
 	answers := make(chan string, 1)
 	go func() {

@@ -56,6 +56,21 @@ func NewConnect(ctx context.Context, dir, name string, cluster *Kafka, propertie
 	return &Connect{&Process{Name: name, Dir: dir, Command: command}, url}, WriteProperties(file, all)
 }
 
+// NewMirrorMaker prepares a dedicated MirrorMaker 2 for the caller to start. It also gives the path of its file.
+func NewMirrorMaker(ctx context.Context, dir string, properties map[string]string) (_ *Process, file string, err error) {
+	java, err := findJava()
+	if err != nil {
+		return nil, "", err
+	}
+	jars, err := installConnect(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	file = filepath.Join(dir, "mm2.properties")
+	command := java.command(jars, []string{"-Xmx512m", "-XX:TieredStopAtLevel=1"}, "org.apache.kafka.connect.mirror.MirrorMaker", file)
+	return &Process{Name: "mirror-maker-2", Dir: dir, Command: command}, file, WriteProperties(file, properties)
+}
+
 func installConnect(ctx context.Context) (string, error) {
 	return installJars(ctx, "connect-"+KafkaVersion,
 		"org.apache.kafka:connect-runtime:"+KafkaVersion, "org.apache.kafka:connect-mirror:"+KafkaVersion, logBinding)
