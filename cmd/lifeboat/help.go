@@ -14,6 +14,7 @@ var sections = []struct {
 	{"Run a site:", []string{"standalone", "api", "worker", "credential"}},
 	{"Set up and watch:", []string{"setup", "status", "verify", "doctor", "plan"}},
 	{"Recover:", []string{"failover", "switchover", "failback", "reinstate", "rewind", "quarantine", "release", "destructive", "history", "cancel"}},
+	{"Replace Java:", []string{"import", "mirror-maker"}},
 }
 
 // choices are what a shell offers as the value of a flag, in any command that has it.
