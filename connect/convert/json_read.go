@@ -101,15 +101,10 @@ func schemaless(tree any) (any, error) {
 	case []any:
 		return mapSlice(v, schemaless)
 	case *data.Map:
-		result := data.NewHashMap(data.DefaultCapacity)
-		for _, entry := range v.Entries() {
+		return v.Hashed(func(entry data.Entry) (any, error) {
 			value, err := schemaless(entry.Value)
-			if err != nil {
-				return nil, inField(entry.Key.(string), err)
-			}
-			result.Put(entry.Key, value)
-		}
-		return result, nil
+			return value, inField(entry.Key.(string), err)
+		})
 	}
 	return tree, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/lifeboat-dr/lifeboat/connect/data"
 	"github.com/lifeboat-dr/lifeboat/connect/plugin"
@@ -74,7 +75,12 @@ func binaryOf[T bool | int16 | int32 | int64 | float32 | float64]() plain {
 var text = plain{
 	schema: &data.Schema{Type: data.TypeString, Optional: true},
 	encode: func(value any) ([]byte, error) { return notation{comma: ", ", colon: "="}.append([]byte{}, value, 0) },
-	decode: func(raw []byte) (data.Typed, error) { return data.Typed{Value: string([]rune(string(raw)))}, nil },
+	decode: func(raw []byte) (data.Typed, error) {
+		if utf8.Valid(raw) {
+			return data.Typed{Value: string(raw)}, nil
+		}
+		return data.Typed{Value: string([]rune(string(raw)))}, nil
+	},
 }
 
 var simpleHeader = plain{

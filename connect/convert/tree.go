@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"strings"
 	"unicode/utf16"
@@ -26,49 +25,95 @@ func parseTree(raw []byte) (any, error) {
 	if !utf8.Valid(raw) {
 		return nil, errors.New("not JSON: the bytes are not UTF-8")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(raw, []byte("\ufeff"))))
-	decoder.UseNumber()
-	tree, err := parseNode(decoder, 0)
-	if err != nil {
-		return nil, fmt.Errorf("not JSON: %w", err)
+	if raw = bytes.TrimPrefix(raw, []byte("\ufeff")); !json.Valid(raw) {
+		return nil, fmt.Errorf("not JSON: %w", json.Unmarshal(raw, new(json.RawMessage)))
 	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("not JSON: more follows the first value")
-	}
-	return tree, nil
+	return (&treeReader{text: string(raw)}).node(0)
 }
 
-func parseNode(decoder *json.Decoder, depth int) (any, error) {
+// treeReader walks JSON that is known to be valid. The standard decoder's tokens cost several times as much.
+type treeReader struct {
+	text string
+	at   int
+}
+
+// next passes over white space and separators, and gives the byte after them.
+func (r *treeReader) next() byte {
+	for ; ; r.at++ {
+		if c := r.text[r.at]; c > ' ' && c != ',' && c != ':' {
+			return c
+		}
+	}
+}
+
+func (r *treeReader) node(depth int) (any, error) {
 	if depth > data.MaxDepth {
 		return nil, data.ErrTooDeep
 	}
-	open, err := decoder.Token()
-	if _, nested := open.(json.Delim); err != nil || !nested {
-		return open, err
+	switch r.next() {
+	case '"':
+		return r.quoted(), nil
+	case '[':
+		return r.array(depth)
+	case '{':
+		return r.object(depth)
 	}
-	isObject := open == json.Delim('{')
-	items, members := []any{}, &data.Map{}
-	for decoder.More() {
-		var key json.Token
-		if isObject {
-			if key, err = decoder.Token(); err != nil {
-				return nil, err
-			}
+	from := r.at
+	for ; r.at < len(r.text); r.at++ {
+		if c := r.text[r.at]; c <= ' ' || c == ',' || c == ']' || c == '}' {
+			break
 		}
-		item, err := parseNode(decoder, depth+1)
+	}
+	switch word := r.text[from:r.at]; word {
+	case "null":
+		return nil, nil
+	case "true", "false":
+		return word == "true", nil
+	default:
+		return json.Number(word), nil
+	}
+}
+
+func (r *treeReader) quoted() string {
+	from, escaped := r.at, false
+	for r.at++; r.text[r.at] != '"'; r.at++ {
+		if r.text[r.at] == '\\' {
+			escaped, r.at = true, r.at+1
+		}
+	}
+	if r.at++; !escaped {
+		return r.text[from+1 : r.at-1]
+	}
+	var text string
+	_ = json.Unmarshal([]byte(r.text[from:r.at]), &text) // It is valid.
+	return text
+}
+
+func (r *treeReader) array(depth int) (any, error) {
+	items := []any{}
+	for r.at++; r.next() != ']'; {
+		item, err := r.node(depth + 1)
 		if err != nil {
 			return nil, err
 		}
-		if isObject {
-			members.Put(key, item)
-		} else {
-			items = append(items, item)
+		items = append(items, item)
+	}
+	r.at++
+	return items, nil
+}
+
+func (r *treeReader) object(depth int) (any, error) {
+	members := &data.Map{}
+	for r.at++; r.next() != '}'; {
+		key := r.quoted()
+		item, err := r.node(depth + 1)
+		if err != nil {
+			return nil, err
 		}
+		members.Put(key, item)
 	}
-	if _, err = decoder.Token(); isObject {
-		return members, err
-	}
-	return items, err
+	r.at++
+	return members, nil
 }
 
 // object makes a tree from keys and values in turn.

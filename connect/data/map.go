@@ -1,7 +1,7 @@
 package data
 
 import (
-	"cmp"
+	"math"
 	"math/bits"
 	"slices"
 	"unicode/utf16"
@@ -15,7 +15,8 @@ type Entry struct{ Key, Value any }
 // that Kafka Connect writes for data without a schema, and so a key's partition.
 type Map struct {
 	entries []Entry
-	index   map[any]int
+	// index is nil while there are few entries.
+	index map[any]int
 	// buckets is the size of Java's table, or 0 for the order of insertion.
 	buckets int
 }
@@ -45,7 +46,7 @@ func (m *Map) Len() int { return len(m.entries) }
 
 // Lookup finds the value under a text key.
 func (m *Map) Lookup(key string) (value any, found bool) {
-	if i, found := m.index[key]; found {
+	if i := m.find(key); i >= 0 {
 		return m.entries[i].Value, true
 	}
 	return nil, false
@@ -57,22 +58,64 @@ func (m *Map) Get(key string) any {
 	return value
 }
 
+// find takes a key that can be compared, and gives its place or -1.
+func (m *Map) find(key any) int {
+	if m.index == nil {
+		return slices.IndexFunc(m.entries, func(entry Entry) bool { return entry.Key == key })
+	}
+	if i, found := m.index[key]; found {
+		return i
+	}
+	return -1
+}
+
+func canRepeat(key any) bool {
+	switch key.(type) {
+	case []byte, []any:
+		return true
+	}
+	return false
+}
+
 // Put sets a key. Keys that are bytes or arrays never count as equal.
 func (m *Map) Put(key, value any) {
-	if kind := TypeOf(key); kind != TypeBytes && kind != TypeArray {
-		if i, found := m.index[key]; found {
+	const firstRoom, few = 4, 32
+	if !canRepeat(key) {
+		if i := m.find(key); i >= 0 {
 			m.entries[i].Value = value
 			return
 		}
-		if m.index == nil {
-			m.index = map[any]int{}
-		}
-		m.index[key] = len(m.entries)
+	}
+	if m.entries == nil {
+		m.entries = make([]Entry, 0, firstRoom)
 	}
 	m.entries = append(m.entries, Entry{key, value})
 	if len(m.entries) > m.buckets*3/4 {
 		m.buckets *= 2
 	}
+	unindexed := len(m.entries) - 1
+	if len(m.entries) == few {
+		m.index, unindexed = map[any]int{}, 0
+	}
+	for i := unindexed; m.index != nil && i < len(m.entries); i++ {
+		if !canRepeat(m.entries[i].Key) {
+			m.index[m.entries[i].Key] = i
+		}
+	}
+}
+
+// Hashed changes each value, and then orders the map as if it had been filled
+// from NewHashMap(DefaultCapacity). It is for a map that no one else has yet.
+func (m *Map) Hashed(change func(Entry) (any, error)) (_ *Map, err error) {
+	for i := range m.entries {
+		if m.entries[i].Value, err = change(m.entries[i]); err != nil {
+			return nil, err
+		}
+	}
+	for m.buckets = DefaultCapacity; len(m.entries) > m.buckets*3/4; {
+		m.buckets *= 2
+	}
+	return m, nil
 }
 
 // Without returns a copy that lacks the keys.
@@ -91,8 +134,16 @@ func (m *Map) Entries() []Entry {
 	if m.buckets == 0 {
 		return m.entries
 	}
-	sorted := slices.Clone(m.entries)
-	slices.SortStableFunc(sorted, func(a, b Entry) int { return cmp.Compare(m.bucket(a.Key), m.bucket(b.Key)) })
+	// Each rank is a bucket and then a place, so ties keep the order of insertion.
+	ranks := make([]uint64, 0, 32)
+	for i, entry := range m.entries {
+		ranks = append(ranks, uint64(m.bucket(entry.Key))<<32|uint64(i))
+	}
+	slices.Sort(ranks)
+	sorted := make([]Entry, len(ranks))
+	for i, rank := range ranks {
+		sorted[i] = m.entries[uint32(rank)]
+	}
 	return sorted
 }
 
@@ -100,8 +151,12 @@ func (m *Map) bucket(key any) uint32 {
 	var hash uint32
 	switch key := key.(type) {
 	case string:
-		for _, unit := range utf16.Encode([]rune(key)) {
-			hash = 31*hash + uint32(unit)
+		for _, r := range key {
+			if r > math.MaxUint16 {
+				high, low := utf16.EncodeRune(r)
+				hash, r = 31*hash+uint32(high), low
+			}
+			hash = 31*hash + uint32(r)
 		}
 	case int8:
 		hash = uint32(key)
