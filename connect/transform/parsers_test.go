@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/lifeboat-dr/lifeboat/connect/plugin"
 )
 
 func TestReadsDates(t *testing.T) {
@@ -54,7 +56,7 @@ func FuzzReplacement(f *testing.F) {
 	f.Add(`$1x${n}$12\$\\`)
 	pattern := regexp.MustCompile(`(a)(?<n>b)`)
 	f.Fuzz(func(t *testing.T, replacement string) {
-		template, err := goTemplate(pattern, replacement)
+		template, err := plugin.Template(pattern, replacement)
 		if !strings.ContainsAny(replacement, `$\`) {
 			require.NoError(t, err)
 			require.Equal(t, replacement, pattern.ReplaceAllString("ab", template))

@@ -2,9 +2,7 @@ package transform
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect/config"
@@ -26,7 +24,7 @@ func newRegexRouter(options config.Values) (Transform, error) {
 	}
 	// Java tests the whole name, but then replaces the first match, which may be shorter.
 	first := regexp.MustCompile(routeRegex.Get(options))
-	template, err := goTemplate(first, routeReplacement.Get(options))
+	template, err := plugin.Template(first, routeReplacement.Get(options))
 	return func(r *data.Record) (bool, error) {
 		if all.MatchString(r.Topic) {
 			match := first.FindStringSubmatchIndex(r.Topic)
@@ -34,29 +32,6 @@ func newRegexRouter(options config.Values) (Transform, error) {
 		}
 		return true, nil
 	}, err
-}
-
-var replacementPart = regexp.MustCompile(`(?s)\\.?|\$(\{\w+\}|\d*)`)
-
-// goTemplate translates Java's replacement text, where $1x is group 1 and then x.
-func goTemplate(pattern *regexp.Regexp, replacement string) (template string, err error) {
-	template = replacementPart.ReplaceAllStringFunc(replacement, func(part string) string {
-		rest := part[1:]
-		if part[0] == '\\' && rest != "" {
-			return strings.ReplaceAll(rest, "$", "$$")
-		}
-		if strings.HasPrefix(rest, "{") && pattern.SubexpIndex(strings.Trim(rest, "{}")) >= 0 {
-			return part
-		}
-		for end := len(rest); end > 0; end-- {
-			if group, bad := strconv.Atoi(rest[:end]); bad == nil && group <= pattern.NumSubexp() {
-				return fmt.Sprintf("${%d}%s", group, rest[end:])
-			}
-		}
-		err = fmt.Errorf("replacement has %q, which names no group of regex", part)
-		return ""
-	})
-	return template, err
 }
 
 func newTimestampRouter(options config.Values) (Transform, error) {
