@@ -169,4 +169,8 @@ type Origin struct {
 	Topic     string
 	Partition int32
 	Offset    int64
+	// TopicID tells the topic from an earlier one of its name.
+	TopicID string
+	// Appended says that the broker set the record's time, not its producer.
+	Appended bool
 }

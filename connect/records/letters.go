@@ -1,7 +1,9 @@
 package records
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -44,11 +46,15 @@ func (d *deadLetters) add(at data.Origin, record kafka.Record, failure *stageErr
 		return kafka.Header{Key: []byte("__connect.errors." + name), Value: fmt.Append(nil, value)}
 	}
 	if letterHeaders.Get(d.task.Config) {
+		exception := "org.apache.kafka.connect.errors.DataException"
+		if own, ok := errors.AsType[*Tolerated](failure); ok {
+			exception = cmp.Or(own.Exception, exception)
+		}
 		record.Headers = append(slices.Clip(record.Headers),
 			header("topic", at.Topic), header("partition", at.Partition), header("offset", at.Offset),
 			header("connector.name", d.task.Connector), header("task.id", d.task.Index),
 			header("stage", failure.stage), header("class.name", failure.class),
-			header("exception.class.name", "org.apache.kafka.connect.errors.DataException"),
+			header("exception.class.name", exception),
 			header("exception.message", config.Redact(fmt.Sprint(failure.err))), header("exception.stacktrace", config.Redact(failure.Error())))
 	}
 	d.pending.Records = append(d.pending.Records, record)

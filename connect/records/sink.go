@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,10 +17,36 @@ import (
 // SinkTask writes to another system. Calls never overlap.
 type SinkTask interface {
 	// Put returns nil only once the batch is durable. After an error or a crash
-	// the batch is delivered again. A partition's records come in order.
+	// the batch is delivered again. A partition's records come in order. The
+	// slice is used again for the next batch.
 	Put(ctx context.Context, batch []data.Record) error
 	Close()
 }
+
+// Holder is a SinkTask that may stay unsure of a record after Put has returned.
+type Holder interface {
+	// Held is called after each poll, even an empty one. No offset is stored past the records that it gives.
+	Held() ([]data.Origin, error)
+}
+
+// Halt is an error of Put which adds that the records before At are durable, so that the task starts again from At.
+type Halt struct {
+	At  data.Origin
+	Err error
+}
+
+func (h *Halt) Error() string { return h.Err.Error() }
+func (h *Halt) Unwrap() error { return h.Err }
+
+// Tolerated is a cause for Reject from a sink that has keys of its own for
+// errors. The record is skipped whatever errors.tolerance says, and not logged.
+type Tolerated struct {
+	Err error
+	// Exception, if set, is the Java class that the dead letter's header names.
+	Exception string
+}
+
+func (t *Tolerated) Error() string { return t.Err.Error() }
 
 // Reject gives up on a record of the batch that is being Put, on Put's
 // goroutine. Nil means that the record is skipped, or goes to the dead letter
@@ -28,10 +55,11 @@ type Reject func(record data.Record, cause error) error
 
 // Sink is a connector that gives its tasks each committed record at least once.
 type Sink struct {
-	// Name, Keys and Check are those of connect.Class.
-	Name  string
-	Keys  []config.Definition
-	Check func(config.Values) error
+	// Name, Keys, Families and Check are those of connect.Class.
+	Name     string
+	Keys     []config.Definition
+	Families []string
+	Check    func(config.Values) error
 	// Open starts a task, at first and after each error.
 	Open func(context.Context, *connect.Task, Reject) (SinkTask, error)
 }
@@ -41,7 +69,7 @@ var maxBatch = config.Int("consumer.override.max.poll.records").Default(500).Min
 // Class implements connect.Connector.
 func (s Sink) Class() connect.Class {
 	keys := []config.Definition{topicNames, topicsRegex, letterTopic, letterReplicas, letterHeaders, groupID, offsetReset, maxBatch}
-	class := connect.Class{Name: s.Name, Type: connect.Sink, Role: connect.RoleSink, Keys: slices.Concat(s.Keys, keys), Group: groupOf}
+	class := connect.Class{Name: s.Name, Type: connect.Sink, Role: connect.RoleSink, Keys: slices.Concat(s.Keys, keys), Families: s.Families, Group: groupOf}
 	return extend(class, checkTopics, s.Check)
 }
 
@@ -59,7 +87,7 @@ func (s Sink) Run(ctx context.Context, task *connect.Task) error {
 		return err
 	}
 	defer writer.Close()
-	run := &sinkRun{pipeline: pipe, input: &subscription{task: task, writer: writer}, raw: map[data.Origin]kafka.Record{}}
+	run := &sinkRun{pipeline: pipe, input: &subscription{task: task, writer: writer}}
 	defer run.input.close()
 	if run.letters, err = openLetters(ctx, task, writer); err != nil {
 		return err
@@ -82,79 +110,134 @@ type sinkRun struct {
 	input   *subscription
 	letters *deadLetters
 	sink    SinkTask
-	// raw holds the records of the current poll as they were read.
-	raw      map[data.Origin]kafka.Record
+	// fetched holds the records of the current poll as they were read.
+	fetched  []kafka.Fetched
+	batch    []data.Record
 	progress progress
 }
 
 // step commits offsets last, when the sink and the dead letter queue hold every record before them.
-func (r *sinkRun) step(ctx context.Context) error {
-	fetched, err := r.input.poll(ctx, time.Second)
+func (r *sinkRun) step(ctx context.Context) (err error) {
+	if r.fetched, err = r.input.poll(ctx, time.Second); err != nil {
+		return err
+	}
+	err = r.deliver(ctx)
+	if halt, halted := errors.AsType[*Halt](err); halted {
+		if i, _ := r.find(halt.At); i >= 0 {
+			r.fetched[i].Next = halt.At.Offset
+			return cmp.Or(r.settle(ctx, r.fetched[:i+1]), err)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	clear(r.raw)
-	var batch []data.Record
-	for _, f := range fetched {
+	return r.settle(ctx, r.fetched)
+}
+
+func (r *sinkRun) deliver(ctx context.Context) error {
+	size := int(maxBatch.Get(r.task.Config))
+	for _, f := range r.fetched {
 		if len(f.Records) > 0 {
 			r.task.Uses(f.Topic)
 		}
+		at := data.Origin{Topic: f.Topic, Partition: f.Index, TopicID: r.input.committed[f.Partition].TopicID}
 		for _, raw := range f.Records {
-			if batch, err = r.add(ctx, batch, data.Origin{Topic: f.Topic, Partition: f.Index, Offset: raw.Offset}, raw); err != nil {
+			at.Offset, at.Appended = raw.Offset, raw.Appended
+			err := r.add(ctx, at, raw)
+			if err == nil && len(r.batch) == size {
+				err = r.put(ctx)
+			}
+			if err != nil {
 				return err
 			}
 		}
 	}
-	for chunk := range slices.Chunk(batch, int(maxBatch.Get(r.task.Config))) {
-		if err := r.sink.Put(ctx, chunk); err != nil {
-			return err
-		}
-		r.progress.Records += int64(len(chunk))
+	return r.put(ctx)
+}
+
+func (r *sinkRun) put(ctx context.Context) error {
+	if len(r.batch) == 0 {
+		return nil
 	}
+	err := r.sink.Put(ctx, r.batch)
+	r.progress.Records += int64(len(r.batch))
+	clear(r.batch)
+	r.batch = r.batch[:0]
+	return err
+}
+
+func (r *sinkRun) settle(ctx context.Context, taken []kafka.Fetched) (err error) {
 	if err := r.letters.flush(ctx); err != nil {
 		return err
 	}
-	return r.input.commit(ctx, fetched)
+	var held []data.Origin
+	if holder, holds := r.sink.(Holder); holds {
+		if held, err = holder.Held(); err != nil {
+			return err
+		}
+	}
+	return r.input.commit(ctx, taken, held)
 }
 
-func (r *sinkRun) add(ctx context.Context, batch []data.Record, at data.Origin, raw kafka.Record) ([]data.Record, error) {
-	r.raw[at] = raw
+func (r *sinkRun) add(ctx context.Context, at data.Origin, raw kafka.Record) error {
 	var record data.Record
 	failure, err := r.attempt(ctx, func() (failure *stageError) {
 		record, failure = r.decode(ctx, at, raw)
 		return failure
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	keep := false
+	r.batch = append(r.batch, record)
+	last := len(r.batch) - 1
 	if failure == nil {
-		keep, failure = r.transform(&record)
+		keep, failure = r.transform(&r.batch[last])
+	}
+	if !keep {
+		r.batch = r.batch[:last]
 	}
 	if failure != nil {
-		return batch, r.skip(at, failure)
+		return r.skip(at, raw, failure)
 	}
-	if keep {
-		batch = append(batch, record)
+	return nil
+}
+
+// find gives a record of the current poll and the index of its fetch, or -1.
+func (r *sinkRun) find(at data.Origin) (int, kafka.Record) {
+	for i, f := range r.fetched {
+		if f.Partition != partitionOf(at) {
+			continue
+		}
+		j, found := slices.BinarySearchFunc(f.Records, at.Offset, func(raw kafka.Record, offset int64) int { return cmp.Compare(raw.Offset, offset) })
+		if found {
+			return i, f.Records[j]
+		}
 	}
-	return batch, nil
+	return -1, kafka.Record{}
 }
 
 func (r *sinkRun) reject(record data.Record, cause error) error {
 	if record.Origin != nil {
-		if _, current := r.raw[*record.Origin]; current {
-			return r.skip(*record.Origin, &stageError{"TASK_PUT", connect.ClassName.Get(r.task.Config), cause})
+		if i, raw := r.find(*record.Origin); i >= 0 {
+			return r.skip(*record.Origin, raw, &stageError{"TASK_PUT", connect.ClassName.Get(r.task.Config), cause})
 		}
 	}
 	return errors.New("the sink rejected a record that is not of the current batch")
 }
 
-func (r *sinkRun) skip(at data.Origin, failure *stageError) error {
-	where := fmt.Sprintf("the record at offset %d of partition %d of topic %s", at.Offset, at.Partition, at.Topic)
-	if err := r.tolerate(failure, where); err != nil {
-		return err
+func (r *sinkRun) skip(at data.Origin, raw kafka.Record, failure *stageError) error {
+	if _, decided := errors.AsType[*Tolerated](failure); !decided {
+		if err := r.tolerate(failure, Describe(at)); err != nil {
+			return err
+		}
 	}
 	r.progress.Skipped++
-	r.letters.add(at, r.raw[at], failure)
+	r.letters.add(at, raw, failure)
 	return nil
+}
+
+// Describe names a record in a message.
+func Describe(at data.Origin) string {
+	return fmt.Sprintf("the record at offset %d of partition %d of topic %s", at.Offset, at.Partition, at.Topic)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/connect/data"
 	"github.com/lifeboat-dr/lifeboat/connect/plugin"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 )
@@ -63,7 +64,9 @@ type subscription struct {
 	writer *connect.Writer
 	reader *kafka.Reader
 	// committed holds the group's offset for each partition that reader reads.
-	committed           map[kafka.Partition]kafka.Position
+	committed map[kafka.Partition]kafka.Position
+	// next holds the offset after what was taken, which is further on while a record is held.
+	next                map[kafka.Partition]int64
 	discovered, renewed time.Time
 }
 
@@ -124,7 +127,7 @@ func (s *subscription) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.committed = map[kafka.Partition]kafka.Position{}
+	s.committed, s.next = map[kafka.Partition]kafka.Position{}, map[kafka.Partition]int64{}
 	for i, at := range share {
 		offset, found := stored[at.Partition]
 		if !found {
@@ -137,7 +140,7 @@ func (s *subscription) discover(ctx context.Context) error {
 	}
 	// Storing the start at once means that records deleted before the first Put are missed loudly.
 	s.renewed = time.Time{}
-	if err := s.commit(ctx, nil); err != nil {
+	if err := s.commit(ctx, nil, nil); err != nil {
 		return err
 	}
 	if err := s.markBegun(ctx, share); err != nil {
@@ -147,19 +150,31 @@ func (s *subscription) discover(ctx context.Context) error {
 	return err
 }
 
-// commit stores the positions after what was fetched.
-func (s *subscription) commit(ctx context.Context, fetched []kafka.Fetched) error {
+// commit stores the positions after what was fetched, but none past a held record.
+func (s *subscription) commit(ctx context.Context, fetched []kafka.Fetched, held []data.Origin) error {
 	due := time.Since(s.renewed) > renewEvery
 	for _, f := range fetched {
-		at := s.committed[f.Partition]
-		due, at.Offset = due || at.Offset != f.Next, f.Next
-		s.committed[f.Partition] = at
+		s.next[f.Partition] = f.Next
+	}
+	for partition, next := range s.next {
+		for _, origin := range held {
+			if partition == partitionOf(origin) {
+				next = min(next, origin.Offset)
+			}
+		}
+		at := s.committed[partition]
+		due, at.Offset = due || at.Offset != next, next
+		s.committed[partition] = at
 	}
 	if !due || len(s.committed) == 0 {
 		return nil
 	}
 	s.renewed = time.Now()
 	return s.task.Site.Kafka.CommitGroupOffsets(ctx, s.group(), slices.Collect(maps.Values(s.committed)))
+}
+
+func partitionOf(at data.Origin) kafka.Partition {
+	return kafka.Partition{Topic: at.Topic, Index: at.Partition}
 }
 
 func (s *subscription) close() {

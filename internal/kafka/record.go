@@ -37,6 +37,8 @@ type Record struct {
 	Time time.Time
 	// Offset is set on fetched records and ignored when writing.
 	Offset int64
+	// Appended says that the broker set a fetched record's Time.
+	Appended bool
 }
 
 // Size is the number of bytes in the record's key, value and headers.

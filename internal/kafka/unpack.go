@@ -73,7 +73,7 @@ func oldFormat(at Position) error {
 
 func appendRecords(records []Record, batch *sarama.RecordBatch, from int64) []Record {
 	for _, wire := range batch.Records {
-		r := Record{Key: wire.Key, Value: wire.Value, Offset: batch.FirstOffset + wire.OffsetDelta, Time: batch.MaxTimestamp}
+		r := Record{Key: wire.Key, Value: wire.Value, Offset: batch.FirstOffset + wire.OffsetDelta, Time: batch.MaxTimestamp, Appended: batch.LogAppendTime}
 		if r.Offset < from {
 			continue
 		}
