@@ -47,7 +47,12 @@ func refused[T comparable](key config.Key[T], remedy string) config.Key[T] {
 
 // Connect is mongodb.Connect with what the keys add.
 func Connect(ctx context.Context, uri string, values config.Values) (*mongodb.Client, error) {
-	return mongodb.Connect(ctx, uri, func(client *options.ClientOptions) {
+	return mongodb.Connect(ctx, uri, Options(values))
+}
+
+// Options is what the keys add.
+func Options(values config.Values) func(*options.ClientOptions) {
+	return func(client *options.ClientOptions) {
 		if name := provider.Get(values); name != "" {
 			client.SetAppName(*client.AppName + "|" + name)
 		}
@@ -55,5 +60,5 @@ func Connect(ctx context.Context, uri string, values config.Values) (*mongodb.Cl
 			client.SetServerAPIOptions(options.ServerAPI(options.ServerAPIVersion1).
 				SetStrict(apiStrict.Get(values)).SetDeprecationErrors(apiDeprecations.Get(values)))
 		}
-	})
+	}
 }

@@ -45,7 +45,8 @@ type Client struct {
 	// Unguarded says that the server refuses collectionUUID, so that Run leaves it out.
 	Unguarded bool
 
-	pass *blockPass
+	standalone bool
+	pass       *blockPass
 }
 
 // CheckURI says what is wrong with a connection string. It never quotes the
@@ -83,6 +84,20 @@ func checkFiles(uri string) error {
 // Of several mongos it uses one, because a cursor that is run by commands lives
 // on the router that opened it. Connect again after an error to get another.
 func Connect(ctx context.Context, uri string, adjust ...func(*options.ClientOptions)) (*Client, error) {
+	client, err := ConnectAny(ctx, uri, adjust...)
+	if err == nil && client.standalone {
+		client.Close()
+		return nil, &fault.Error{
+			Code:   "mongodb.standalone",
+			Msg:    "the server is not in a replica set, so it has no change stream and no transactions",
+			Remedy: "start mongod with --replSet and run rs.initiate(); one member is enough",
+		}
+	}
+	return client, err
+}
+
+// ConnectAny is Connect for work that a server outside a replica set can do too.
+func ConnectAny(ctx context.Context, uri string, adjust ...func(*options.ClientOptions)) (*Client, error) {
 	if err := checkFiles(uri); err != nil {
 		return nil, err
 	}
@@ -145,13 +160,7 @@ func (c *Client) identify(ctx context.Context) error {
 		return fmt.Errorf("reach MongoDB: %w", err)
 	}
 	c.Sharded, c.WireVersion = hello.Msg == "isdbgrid", hello.MaxWireVersion
-	if !c.Sharded && hello.SetName == "" {
-		return &fault.Error{
-			Code:   "mongodb.standalone",
-			Msg:    "the server is not in a replica set, so it has no change stream and no transactions",
-			Remedy: "start mongod with --replSet and run rs.initiate(); one member is enough",
-		}
-	}
+	c.standalone = !c.Sharded && hello.SetName == ""
 	if c.WireVersion < Wire60 {
 		return &fault.Error{Code: "mongodb.too_old", Msg: "the server is older than MongoDB 6.0", Remedy: "upgrade it to 6.0 or later"}
 	}
