@@ -26,9 +26,20 @@ func parseTree(raw []byte) (any, error) {
 		return nil, errors.New("not JSON: the bytes are not UTF-8")
 	}
 	if raw = bytes.TrimPrefix(raw, []byte("\ufeff")); !json.Valid(raw) {
-		return nil, fmt.Errorf("not JSON: %w", json.Unmarshal(raw, new(json.RawMessage)))
+		return nil, fmt.Errorf("not JSON: %w", flawOf(raw))
 	}
 	return (&treeReader{text: string(raw)}).node(0)
+}
+
+func flawOf(invalid []byte) error {
+	err := json.NewDecoder(bytes.NewReader(invalid)).Decode(new(json.RawMessage))
+	switch {
+	case err == nil:
+		return errors.New("more follows the first value")
+	case strings.HasSuffix(err.Error(), "exceeded max depth"):
+		return data.ErrTooDeep
+	}
+	return err
 }
 
 // treeReader walks JSON that is known to be valid. The standard decoder's tokens cost several times as much.
