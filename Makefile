@@ -3,11 +3,11 @@ LINT_HOME    := .cache/golangci-lint-$(LINT_VERSION)
 LINT         := $(LINT_HOME)/bin/golangci-lint
 CONDA         = $(shell command -v micromamba || command -v mamba || command -v conda)
 
-# PKG narrows test and lint. BENCH passes flags: make bench BENCH=-help
+# PKG narrows test and lint. BENCH passes flags: make bench bench-mongodb-sink BENCH=-help
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak lint bench bench-mongodb-source have-go
+.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak lint bench bench-mongodb-sink bench-mongodb-source have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -72,6 +72,10 @@ bench: build
 # Records per CPU second of MongoSourceConnector, Java's and ours.
 bench-mongodb-source: have-go
 	go test -tags java -run '^$$' -bench . -benchtime 3x -timeout 30m ./test/mongosource
+
+# Records per CPU second of MongoSinkConnector, Java's and ours.
+bench-mongodb-sink: have-go
+	go test -run '^$$' -bench Sinks -benchtime 1x -timeout 30m ./test/mongosink
 
 have-go:
 	@command -v go >/dev/null || { echo "go is not on PATH: install Go 1.26 or later from https://go.dev/dl" >&2; exit 1; }

@@ -5,6 +5,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/mirror"
 	"github.com/lifeboat-dr/lifeboat/mirror/mm2"
 	"github.com/lifeboat-dr/lifeboat/sink"
+	"github.com/lifeboat-dr/lifeboat/sink/mongosink"
 	"github.com/lifeboat-dr/lifeboat/source"
 	"github.com/lifeboat-dr/lifeboat/source/mongosource"
 )
@@ -14,4 +15,5 @@ var connectors = connect.Catalog{
 	source.Connector{}, mirror.Connector{}, sink.Connector{},
 	mongosource.Connector,
 	mm2.Source{}, mm2.Checkpoint{}, mm2.Heartbeat{},
+	mongosink.Connector,
 }

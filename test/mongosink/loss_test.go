@@ -1,0 +1,155 @@
+package mongosink
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+func insertOf(id int) string {
+	return fmt.Sprintf(`{operationType: "insert", documentKey: {_id: %d}, fullDocument: {_id: %[1]d}}`, id)
+}
+
+func updateOf(id int, more string) string {
+	return fmt.Sprintf(`{operationType: "update", documentKey: {_id: %d}, updateDescription: {updatedFields: {a: 1}, removedFields: []} %s}`, id, more)
+}
+
+func TestAnUpdateWithoutItsDocumentIsNeverSilent(t *testing.T) {
+	t.Parallel()
+	fill(t, "missing",
+		insertOf(1), updateOf(1, "fullDocument: null"),
+		updateOf(2, "fullDocument: {_id: 2, a: 1}"),
+		updateOf(3, ""), `{operationType: "delete", documentKey: {_id: 3}}`,
+		updateOf(4, ""), insertOf(5))
+	s := ours.sink(t, "missing", "topics=missing"+changeEvents)
+	const unexplained = 5
+	s.await(func() error {
+		if s.offsets("missing") < unexplained {
+			return errors.New("the records are not yet taken")
+		}
+		return nil
+	})
+	requireHolds(t, s.database().Collection("missing"), `{"_id": 1, "a": 1}`, `{"_id": 2, "a": 1}`, `{"_id": 5}`)
+	produce(t, "missing", updateOf(1, fmt.Sprintf("clusterTime: Timestamp(%d, 1)", time.Now().Add(time.Hour).Unix())))
+	s.requireFailure("mongosink.diverged")
+	require.EqualValues(t, unexplained, s.offsets("missing"))
+
+	_, err := s.database().Collection("missing").InsertOne(t.Context(), raw(t, `{"_id": 4}`))
+	require.NoError(t, err)
+	s.restart()
+	s.drain()
+	requireHolds(t, s.database().Collection("missing"), `{"_id": 1, "a": 1}`, `{"_id": 2, "a": 1}`, `{"_id": 4, "a": 1}`, `{"_id": 5}`)
+}
+
+func (s sink) restart() {
+	require.NoError(s.t, s.Restart(s.t.Context()))
+	require.Eventually(s.t, func() bool {
+		tasks, err := s.Tasks(s.t.Context())
+		return err == nil && len(tasks) > 0 && tasks[0].State == "RUNNING"
+	}, time.Minute, 20*time.Millisecond)
+}
+
+func TestADropStopsTheSinkUntilTheTargetFollows(t *testing.T) {
+	t.Parallel()
+	fill(t, "dropped", insertOf(1), `{operationType: "drop"}`, insertOf(2))
+	s := ours.sink(t, "dropped", "topics=dropped"+changeEvents)
+	keeping := ours.sink(t, "kept", "topics=dropped change.data.capture.handler.skip.drops=true"+changeEvents)
+	s.requireFailure("mongosink.collection_gone")
+	requireHolds(t, s.database().Collection("dropped"), `{"_id": 1}`)
+	require.NoError(t, s.database().Collection("dropped").Drop(t.Context()))
+	s.restart()
+	s.drain()
+	requireHolds(t, s.database().Collection("dropped"), `{"_id": 2}`)
+	keeping.drain()
+	requireHolds(t, keeping.database().Collection("dropped"), `{"_id": 1}`, `{"_id": 2}`)
+}
+
+func TestRecordsThatComeAgainAreStoredOnce(t *testing.T) {
+	t.Parallel()
+	topics := map[string]string{
+		"again.oid": "", "again.uuid": idBy + "UuidStrategy", "again.insert": writeBy + "InsertOneDefaultStrategy", "again.series": series,
+	}
+	config := "topics=again.oid,again.uuid,again.insert,again.series"
+	for topic, text := range topics {
+		fill(t, topic, `{t: 1000}`, `{t: 1000}`)
+		for word := range strings.FieldsSeq(text) {
+			config += " topic.override." + topic + "." + word
+		}
+	}
+	s := ours.sink(t, "again", config)
+	s.drain()
+	s.rewind()
+	for topic := range topics {
+		produce(t, topic, `{t: 1000}`)
+	}
+	s.drain()
+	for topic := range topics {
+		require.Len(t, read(t, s.database().Collection(topic), "_id"), 3, topic)
+	}
+}
+
+func TestOnlyTheBadRecordsBecomeDeadLetters(t *testing.T) {
+	t.Parallel()
+	deep := strings.Repeat("{a:", 199) + "1" + strings.Repeat("}", 199)
+	records := []string{`{_id: 1}`, `{_id: [2]}`, `{_id: 3}`, `broken`, `{_id: 5, a: ` + deep + `}`, `{_id: 6}`}
+	fill(t, "bad", records...)
+	ours.sink(t, "strict", "topics=bad").requireFailure("connect.bad_record")
+	s := ours.sink(t, "bad", "topics=bad mongo.errors.tolerance=data errors.deadletterqueue.topic.name=letters errors.deadletterqueue.context.headers.enable=true")
+	s.drain()
+	requireHolds(t, s.database().Collection("bad"), `{"_id": 1}`, `{"_id": 3}`, `{"_id": 6}`)
+
+	consumer, err := sarama.NewConsumer(site.Kafka.Addresses, nil)
+	require.NoError(t, err)
+	defer consumer.Close()
+	letters, err := consumer.ConsumePartition("letters", 0, sarama.OffsetOldest)
+	require.NoError(t, err)
+	defer letters.Close()
+	headers := map[string]string{}
+	for range 3 {
+		select {
+		case letter := <-letters.Messages():
+			for _, header := range letter.Headers {
+				headers[string(letter.Value)] += string(header.Value) + "\n"
+			}
+		case <-time.After(time.Minute):
+			require.FailNow(t, "a dead letter is missing")
+		}
+	}
+	require.Contains(t, headers[records[1]], javaPackage+"sink.dlq.WriteException\nv=1, code=")
+	require.Contains(t, headers[records[3]], "not JSON")
+	require.Contains(t, headers, records[4])
+}
+
+func TestToleranceSkipsNothingInAnOutage(t *testing.T) {
+	t.Parallel()
+	const notWritablePrimary = 10107
+	require.NoError(t, site.Client.Database("admin").RunCommand(t.Context(), bson.D{
+		{Key: "configureFailPoint", Value: "failCommand"}, {Key: "mode", Value: bson.M{"times": 2}},
+		{Key: "data", Value: bson.M{"failCommands": bson.A{"update"}, "errorCode": notWritablePrimary, "appName": "outage"}},
+	}).Err())
+	fill(t, "outage", `{_id: 1}`, `{_id: 2}`)
+	s := ours.sink(t, "outage", "topics=outage errors.tolerance=all connection.uri="+site.Mongo.URI+"&appName=outage")
+	s.drain()
+	requireHolds(t, s.database().Collection("outage"), `{"_id": 1}`, `{"_id": 2}`)
+	require.Contains(t, ours.process.LogTail(10_000), "NotWritablePrimary")
+
+	ours.sink(t, "unmet", "topics=outage errors.tolerance=all connection.uri="+site.Mongo.URI+"&w=5").requireFailure("mongosink.refused")
+}
+
+func TestARecordTouchesOnlyItsOwnDocument(t *testing.T) {
+	t.Parallel()
+	fill(t, "own", `{k: 1, a: 1, b: 2}`, `{k: {$ne: 0}, a: 3}`, `{k: /./, a: 4}`, `{a: 5}`)
+	s := ours.sink(t, "own", "topics=own errors.tolerance=all value.projection.type=allowlist value.projection.list=k*"+idBy+"PartialValueStrategy"+
+		writeBy+"ReplaceOneBusinessKeyStrategy"+chain+`field.renaming.RenameByMapping field.renamer.mapping=[{oldName:"value.a",newName:"b"}]`)
+	s.drain()
+	var first struct{ A, B int }
+	require.NoError(t, s.database().Collection("own").FindOne(t.Context(), bson.M{"k": 1}).Decode(&first))
+	require.Equal(t, struct{ A, B int }{1, 2}, first, "no query and no rename may overwrite a value")
+	require.Len(t, read(t, s.database().Collection("own"), "_id"), 3)
+}
