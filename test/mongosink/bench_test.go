@@ -1,6 +1,7 @@
 package mongosink
 
 import (
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,7 +15,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/test/workload"
 )
 
-const backlog = 40_000
+var backlog = flag.Int("backlog", 40_000, "the number of records in each benchmark")
 
 func cpuSeconds(b *testing.B, of *servers.Process) float64 {
 	times, err := (&process.Process{Pid: int32(of.PID())}).TimesWithContext(b.Context())
@@ -28,8 +29,8 @@ func BenchmarkSinks(b *testing.B) {
 	b.Run("change events", func(b *testing.B) {
 		b.Run("fill", func(b *testing.B) {
 			source := javaSource(b, "events", 1, "output.format.value=bson value.converter="+byteArrays)
-			require.NoError(b, workload.NewShop(source, 1).Write(b.Context(), workload.Mixed, backlog))
-			require.Eventually(b, func() bool { return recordsIn(b, "events") > backlog }, 3*time.Minute, 100*time.Millisecond)
+			require.NoError(b, workload.NewShop(source, 1).Write(b.Context(), workload.Mixed, *backlog))
+			require.Eventually(b, func() bool { return recordsIn(b, "events") > int64(*backlog) }, 3*time.Minute, 100*time.Millisecond)
 		})
 		race(b, "events", "topics=events collection=orders value.converter="+byteArrays+changeEvents)
 	})
@@ -43,7 +44,7 @@ func BenchmarkSinks(b *testing.B) {
 // orders gives the shop's documents as JSON that has no type wrappers.
 func orders(b *testing.B) (records []string) {
 	shop := site.Client.Database("orders")
-	require.NoError(b, workload.NewShop(shop, 1).Write(b.Context(), workload.Inserts, backlog))
+	require.NoError(b, workload.NewShop(shop, 1).Write(b.Context(), workload.Inserts, *backlog))
 	for _, collection := range workload.ShopCollections {
 		for _, order := range read(b, shop.Collection(collection), "_id") {
 			text, err := bson.MarshalExtJSON(order, false, false)
@@ -59,13 +60,13 @@ func race(b *testing.B, name, config string) {
 		b.Run(r.name, func(b *testing.B) {
 			for round := range 2 {
 				began, worker, server := time.Now(), cpuSeconds(b, r.process), cpuSeconds(b, site.Mongo.Members[0])
-				s := r.sink(b, fmt.Sprint("race_", name, round), config+" consumer.override.max.poll.records=5000 connection.uri="+site.Mongo.URI+"&w=majority&retryWrites=false")
+				s := r.sink(b, fmt.Sprint("race_", name, round), config+" consumer.override.max.poll.records=5000 connection.uri="+site.Mongo.URI+"&w=1&retryWrites=false")
 				end := recordsIn(b, s.Config["topics"])
 				// Asking the worker for its status would cost it CPU.
-				require.Eventually(b, func() bool { return s.offsets(s.Config["topics"]) == end }, 3*time.Minute, 50*time.Millisecond)
-				b.ReportMetric(backlog/(cpuSeconds(b, r.process)-worker), "records/worker-CPU-s")
-				b.ReportMetric(backlog/(cpuSeconds(b, site.Mongo.Members[0])-server), "records/mongod-CPU-s")
-				b.ReportMetric(float64(time.Since(began))/backlog, "ns/op")
+				require.Eventually(b, func() bool { return s.offsets(s.Config["topics"]) == end }, 3*time.Minute, 50*time.Millisecond, "%s has not drained", s.Name)
+				b.ReportMetric(float64(*backlog)/(cpuSeconds(b, r.process)-worker), "records/worker-CPU-s")
+				b.ReportMetric(float64(*backlog)/(cpuSeconds(b, site.Mongo.Members[0])-server), "records/mongod-CPU-s")
+				b.ReportMetric(float64(time.Since(began))/float64(*backlog), "ns/op")
 				require.NoError(b, s.Delete(b.Context()))
 				require.NoError(b, s.database().Drop(b.Context()))
 			}
