@@ -3,7 +3,7 @@ LINT_HOME    := .cache/golangci-lint-$(LINT_VERSION)
 LINT         := $(LINT_HOME)/bin/golangci-lint
 CONDA         = $(shell command -v micromamba || command -v mamba || command -v conda)
 
-# PKG narrows test and lint. BENCH passes flags: make bench bench-mongodb-sink BENCH=-help
+# PKG narrows test and lint. BENCH passes flags: make bench BENCH=-help
 PKG   ?= ./...
 BENCH ?=
 
