@@ -7,7 +7,7 @@ CONDA         = $(shell command -v micromamba || command -v mamba || command -v 
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak lint bench bench-mongodb-sink bench-mongodb-source have-go
+.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak chaos lint bench bench-mongodb-sink bench-mongodb-source have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -39,6 +39,12 @@ SEED ?= $(shell date +%s)
 
 soak: have-go
 	go test -count=1 -v -timeout 0 ./test/history -args -soak $(SOAK) -seed $(SEED)
+
+# CHAOS passes flags: make chaos CHAOS=-help
+CHAOS ?=
+
+chaos: have-go
+	@go run ./test/cmd/chaos $(CHAOS)
 
 # Needs about 12 GB of memory and 15 GB of disk.
 test-large: have-go
