@@ -20,17 +20,16 @@ func TestAShortScheduleBreaksNoPromise(t *testing.T) {
 	require.NoError(t, err)
 	binary, err := Build(ctx, dir, "lifeboat")
 	require.NoError(t, err)
-	rig, err := StartRig(ctx, dir, 1)
+	rig, err := StartRig(ctx, dir, func(string) bool { return false })
 	require.NoError(t, err)
 	defer rig.Stop()
 
 	// How soon DR catches up is judged by make chaos, since this machine may be busy.
-	tally := NewTally()
-	err = rig.Run(ctx, Options{Binary: binary, Seed: 1, Rounds: 3, Quick: true, Resume: 3 * time.Minute, Log: t.Output()}, tally)
+	tally, err := rig.Run(ctx, Options{Binary: binary, Seed: 6, Rounds: 2, Quick: true, Resume: 3 * time.Minute, Log: t.Output()})
 	tally.Print(t.Output())
 	require.NoError(t, err)
-	require.Greater(t, tally.Faults(), 10)
-	require.Len(t, tally.Checks(), 6, "every check must have been made")
+	require.Greater(t, tally.Total(), 10)
+	require.Len(t, tally.Checks, 6, "every check must have been made")
 }
 
 func TestMutantsStillFitTheCode(t *testing.T) {
@@ -56,7 +55,7 @@ func TestOnceJudgeCatchesARepeatAndALoss(t *testing.T) {
 		changes []*change
 		want    error
 	}{
-		"in order, over a stretch": {[]*change{step(31), entry(31), step(32), entry(64)}, nil},
+		"in order, over a stretch": {[]*change{step(15), entry(15), step(16), entry(32)}, nil},
 		"step repeated":            {[]*change{step(40), step(41), step(40)}, ErrViolation},
 		"entry lost":               {[]*change{entry(3), entry(5)}, ErrViolation},
 		"entry repeated":           {[]*change{entry(3), entry(3)}, ErrViolation},

@@ -23,7 +23,7 @@ func (t *trial) failover(ctx context.Context, s *schedule) error {
 	err = together(
 		// The servers are the next trial's too, so PROD must stay writable.
 		func() error { return t.insist(ctx, "failover", "--keep-prod-writable") },
-		func() error { return t.strike(ctx, s.dice, s.quick.deal(s.dice, 6)) },
+		func() error { return t.strike(ctx, s.dice, s.some()) },
 	)
 	if err != nil {
 		return err
@@ -40,7 +40,9 @@ func (t *trial) failover(ctx context.Context, s *schedule) error {
 	if err == nil && (promoted < before || later != promoted) {
 		return violation("alone", "DR was at step %d before the failover, at %d after it, and at %d once PROD was back", before, promoted, later)
 	}
-	t.tally.check("failovers to a state of PROD's that then stood still")
+	if err == nil {
+		t.tally.check("failovers to a state of PROD's that then stood still")
+	}
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,14 +37,15 @@ func onBothSides(server string, f fault, inject sided) (faults []fault) {
 
 func kafkaFaults() []fault {
 	return slices.Concat(
-		onBothSides("Kafka", fault{name: "Kafka: leaders and coordinator moved", members: 3}, moveLeaders),
+		onBothSides("Kafka", fault{name: "Kafka: leaders and coordinator moved", three: true}, moveLeaders),
 		onBothSides("Kafka", fault{name: "Kafka: partition added"}, addPartition),
-		onBothSides("Kafka", fault{name: "Kafka: SIGKILL of a broker", cost: slow, members: 3}, func(ctx context.Context, t *trial, s side, dice *rand.Rand) error {
+		onBothSides("Kafka", fault{name: "Kafka: SIGKILL of a broker", cost: slow, three: true}, func(ctx context.Context, t *trial, s side, dice *rand.Rand) error {
 			return crash(ctx, dice, pick(dice, t.rig.backend(s).Kafka.Brokers...))
 		}),
 		onBothSides("Kafka", fault{name: "Kafka: whole cluster killed and back", cost: slow}, func(ctx context.Context, t *trial, s side, dice *rand.Rand) error {
 			return crash(ctx, dice, t.rig.backend(s).Kafka.Brokers...)
 		}),
+		[]fault{timeOut(toKafka, stack.Source), timeOut(toKafkaDR, stack.Mirror)},
 		onBothSides("Kafka", fault{name: "Kafka: topic deleted and made again", cost: damaging, stops: breaks}, deleteTopic),
 		onBothSides("Kafka", fault{name: "Kafka: unread records deleted", cost: damaging, stops: breaks}, deleteRecords),
 		onBothSides("Kafka", fault{name: "Kafka: cluster restored from an older copy of its disks", cost: damaging, stops: breaks}, restoreKafka),
@@ -85,6 +87,30 @@ func addPartition(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
 		}
 		return admin.CreatePartitions(t.chain.Topic, int32(len(partitions)+1), nil, false)
 	})
+}
+
+// timeOut holds a commit back, and all else from its sender, until the broker has aborted the transaction.
+func timeOut(l link, role string) fault {
+	return fault{name: "Kafka: a transaction times out", cost: slow, target: l.name, inject: func(ctx context.Context, t *trial, _ *rand.Rand) error {
+		commit := strayKafka(endTxnKey)()
+		commit.Abandon = false
+		defer t.harm(l, commit)()
+		if err := awaitHit(ctx, commit); err != nil {
+			return err
+		}
+		defer t.harm(l, &proxy.Harm{Hang: true})()
+		if err := sleep(ctx, pastTimeouts); err != nil {
+			return err
+		}
+		id := t.id + "-" + t.connector(role).Name + "-0"
+		return t.withKafka(ctx, l.side, func(_ sarama.Client, admin sarama.ClusterAdmin) error {
+			described, err := admin.(sarama.TransactionClusterAdmin).DescribeTransactions([]string{id})
+			if err == nil && !strings.HasSuffix(described[id].TransactionState, "Abort") {
+				return errors.Join(errMissed, stack.ErrHopeless)
+			}
+			return err
+		})
+	}}
 }
 
 // unread runs harm while the topic holds records that its reader has not got.

@@ -42,11 +42,11 @@ func mongoFaults() []fault {
 		{name: "MongoDB: PROD's oplog rolls over", cost: damaging, target: "MongoDB PROD", stops: []string{"source.history_lost", "sink.gap"}, inject: rollOplog},
 		{name: "MongoDB: somebody writes to the standby", cost: damaging, target: "MongoDB DR", stops: []string{"sink.diverged"}, inject: tamper},
 	},
-		onBothSides("MongoDB", fault{name: "MongoDB: stepdown", members: 3}, func(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
+		onBothSides("MongoDB", fault{name: "MongoDB: stepdown", three: true}, func(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
 			primary, err := t.primary(ctx, s)
 			return cmp.Or(err, t.rig.backend(s).Mongo.Elect(ctx, primary))
 		}),
-		onBothSides("MongoDB", fault{name: "MongoDB: SIGKILL of the primary", cost: slow, members: 3}, func(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
+		onBothSides("MongoDB", fault{name: "MongoDB: SIGKILL of the primary", cost: slow, three: true}, func(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
 			primary, err := t.primary(ctx, s)
 			if err != nil {
 				return err
@@ -54,7 +54,7 @@ func mongoFaults() []fault {
 			t.rig.backend(s).Mongo.Members[primary].Kill()
 			return t.replace(ctx, s, primary)
 		}),
-		onBothSides("MongoDB", fault{name: "MongoDB: rollback", cost: slow, members: 3}, rollBack),
+		onBothSides("MongoDB", fault{name: "MongoDB: rollback", cost: slow, three: true}, rollBack),
 	)
 }
 
@@ -123,7 +123,7 @@ func rollBack(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
 		return err
 	}
 	replicate := func(mode string) {
-		for member := range t.rig.members {
+		for member := range t.rig.backend(s).Mongo.Members {
 			if member != primary {
 				_, failure := t.failPoint(ctx, s, member, "stopReplProducer", mode, bson.M{})
 				err = errors.Join(err, failure)
@@ -146,7 +146,7 @@ func rollBack(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
 func rollOplog(ctx context.Context, t *trial, _ *rand.Rand) error {
 	defer t.harm(fromMongo, &proxy.Harm{Cut: true})()
 	onAll := func(command ...bson.E) (err error) {
-		for member := range t.rig.members {
+		for member := range t.Prod.Mongo.Members {
 			_, failure := t.admin(ctx, prod, member, command...)
 			err = errors.Join(err, failure)
 		}
@@ -170,6 +170,18 @@ func rollOplog(ctx context.Context, t *trial, _ *rand.Rand) error {
 		return err
 	})
 	return errors.Join(err, retain(1), filler.Drop(ctx))
+}
+
+// defacement changes a field that PROD never writes again, which only a verification can find.
+var defacement = fault{name: "MongoDB: somebody changes the standby unnoticed", target: "MongoDB DR",
+	inject: func(ctx context.Context, t *trial, dice *rand.Rand) error {
+		victim, some := t.standby().Collection(pick(dice, left, right)), bson.M{"_id": bson.M{"$mod": bson.A{7, dice.IntN(7)}}}
+		result, err := victim.UpdateMany(ctx, some, bson.M{"$set": bson.M{"padding": "defaced"}})
+		if err == nil && result.ModifiedCount == 0 {
+			return errMissed
+		}
+		return err
+	},
 }
 
 // tamper deletes cells that PROD will soon update.

@@ -17,6 +17,12 @@ const (
 	sinkClient   = "lifeboat-sink"
 )
 
+// pastTimeouts outlasts a lease, a silent connection and a Kafka transaction.
+const pastTimeouts = 13 * time.Second
+
+// Kafka's API keys.
+const produceKey, endTxnKey = 0, 26
+
 // link is one hop's connections to one cluster.
 type link struct {
 	name, client string
@@ -47,7 +53,7 @@ func linkFault(name string, cost cost, l link, harm func() *proxy.Harm) fault {
 			return err
 		}
 		if cost == slow && !h.Forget {
-			return sleep(ctx, 13*time.Second)
+			return sleep(ctx, pastTimeouts)
 		}
 		return hold(ctx, dice)
 	}}
@@ -77,16 +83,28 @@ func networkFaults() (faults []fault) {
 			linkFault("100 ms of delay each way", quick, l, func() *proxy.Harm { return &proxy.Harm{Delay: 100 * time.Millisecond} }),
 		)
 	}
-	const produce, endTxn = 0, 26
+	for _, l := range []link{wan, fromKafka} {
+		faults = append(faults, linkFault("a bit flips in fetched records", quick, l, func() *proxy.Harm { return &proxy.Harm{Garble: flipBit} }))
+	}
 	for _, l := range []link{toKafka, toKafkaDR} {
 		faults = append(faults,
-			linkFault("Produce arrives after its sender gave up", quick, l, strayKafka(produce)),
-			linkFault("EndTxn arrives after its sender gave up", quick, l, strayKafka(endTxn)),
+			linkFault("Produce arrives after its sender gave up", quick, l, strayKafka(produceKey)),
+			linkFault("EndTxn arrives after its sender gave up", quick, l, strayKafka(endTxnKey)),
 		)
 	}
 	return append(faults, linkFault("commitTransaction arrives after its sender gave up", quick, toMongo, func() *proxy.Harm {
 		return &proxy.Harm{Abandon: true, Stray: func(request []byte) bool { return bytes.Contains(request, []byte("commitTransaction\x00")) }}
 	}))
+}
+
+// flipBit changes the value of a ledger's field, which nothing but Kafka's checksum guards.
+func flipBit(reply []byte) bool {
+	_, value, found := bytes.Cut(reply, []byte("hash\x00"))
+	if !found || len(value) == 0 {
+		return false
+	}
+	value[0] ^= 1
+	return true
 }
 
 // strayKafka picks a request by its API key, which follows its length.

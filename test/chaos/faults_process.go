@@ -48,14 +48,14 @@ func processFaults() (faults []fault) {
 			return cmp.Or(errors.Join(sleep(ctx, time.Second), hold(ctx, dice), w.Signal(syscall.SIGCONT)), err, hold(ctx, dice))
 		})
 		onOwner("process: SIGSTOP past a lease and a transaction's timeout", slow, func(ctx context.Context, _ *trial, _ *rand.Rand, w *worker) error {
-			return freeze(ctx, w.Process, 13*time.Second)
+			return freeze(ctx, w.Process, pastTimeouts)
 		})
 	}
 	for _, s := range []side{prod, dr} {
 		faults = append(faults, fault{name: "process: SIGKILL of an API and its registry", target: "API " + s.String(),
 			inject: func(ctx context.Context, t *trial, dice *rand.Rand) error { return crash(ctx, dice, t.api(s)) },
 		}, fault{name: "process: SIGSTOP of an API and its registry", cost: slow, target: "API " + s.String(),
-			inject: func(ctx context.Context, t *trial, _ *rand.Rand) error { return freeze(ctx, t.api(s), 13*time.Second) },
+			inject: func(ctx context.Context, t *trial, _ *rand.Rand) error { return freeze(ctx, t.api(s), pastTimeouts) },
 		})
 	}
 	return append(faults, fault{name: "process: two owners, the sink held up in the middle of DDL", target: stack.Sink, inject: holdUpDDL})

@@ -36,6 +36,7 @@ func recordFaults() []fault {
 			return append(binary.AppendVarint(slices.Clone(genuine[:runAt]), run+1<<55), genuine[runAt+size:]...)
 		}),
 		onBothSides("Kafka", fault{name: "records: foreign records in the compacted topics"}, litter),
+		stateFaults(),
 	)
 }
 
@@ -50,35 +51,51 @@ func (t *trial) forge(ctx context.Context, s side, dice *rand.Rand, value forger
 	})
 }
 
+var foreignKeys = []string{"somebody else's", "\xff\x00", `{"keytype":`, `["other",{"cut`}
+
 func litter(ctx context.Context, t *trial, s side, dice *rand.Rand) error {
 	return t.withKafka(ctx, s, func(client sarama.Client, _ sarama.ClusterAdmin) (err error) {
-		for _, suffix := range []string{"-configs", "-offsets", "-status", "-schemas"} {
-			key := pick(dice, "somebody else's", "\xff\x00", `{"keytype":`, `["other",{"cut`)
+		for _, suffix := range stateTopics {
+			key := pick(dice, foreignKeys...)
 			err = errors.Join(err, produce(client, t.id+suffix, 0, []byte(key), []byte(pick(dice, "\xff\xfe", `{"cut":`, ""))))
 		}
 		return err
 	})
 }
 
-func oldestRecord(client sarama.Client, topic string, partition int32) (*sarama.ConsumerMessage, error) {
+func oldestRecord(client sarama.Client, topic string, partition int32) (oldest *sarama.ConsumerMessage, err error) {
+	err = readCommitted(client, topic, partition, 3*time.Second, func(record *sarama.ConsumerMessage) bool {
+		oldest = record
+		return false
+	})
+	if err == nil && (oldest == nil || len(oldest.Value) <= 100) {
+		err = errors.Join(errMissed, stack.ErrHopeless)
+	}
+	return oldest, err
+}
+
+// readCommitted hands a partition's records to take, until that has enough or none comes for a while.
+func readCommitted(client sarama.Client, topic string, partition int32, while time.Duration, take func(*sarama.ConsumerMessage) (more bool)) error {
 	client.Config().Consumer.IsolationLevel = sarama.ReadCommitted
 	consumer, err := sarama.NewConsumerFromClient(client)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	records, err := consumer.ConsumePartition(topic, partition, sarama.OffsetOldest)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer records.AsyncClose()
-	select {
-	case record := <-records.Messages():
-		if record != nil && len(record.Value) > 100 {
-			return record, nil
+	for {
+		select {
+		case record := <-records.Messages():
+			if record == nil || !take(record) {
+				return nil
+			}
+		case <-time.After(while):
+			return nil
 		}
-	case <-time.After(3 * time.Second):
 	}
-	return nil, errors.Join(errMissed, stack.ErrHopeless)
 }
 
 func produce(client sarama.Client, topic string, partition int32, key, value []byte) error {

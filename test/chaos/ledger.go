@@ -28,7 +28,7 @@ const (
 	cells = 100
 	// Steps come in stretches with entries and without. Without, a step that is lost
 	// or repeated meets no duplicate key and no missing document that would give it away.
-	stretch = 32
+	stretch = 16
 )
 
 // row is a document of the ledger.

@@ -75,11 +75,11 @@ func (m Mutant) patched(root string) (string, error) {
 	return text, err
 }
 
-// Catch runs a built mutant, and gives the violation that it was caught by.
+// Catch runs a built mutant, and gives the violation that it was caught by. Being slow does not count.
 func (r *Rig) Catch(ctx context.Context, m Mutant, options Options) (caught string, err error) {
 	options.Only, options.Plain, options.Rounds = m.faults.MatchString, true, 40
-	switch err := r.Run(ctx, options, NewTally()); {
-	case errors.Is(err, ErrViolation):
+	switch _, err := r.Run(ctx, options); {
+	case errors.Is(err, ErrViolation) && !errors.Is(err, errLate):
 		return err.Error(), nil
 	case err != nil:
 		return "", err

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -52,15 +55,17 @@ func (t *trial) await(ctx context.Context, promise string, limit time.Duration, 
 			return fmt.Errorf("%w: %w", violation(promise, "the pipeline stopped"), stop)
 		}
 		if late {
-			return violation(promise, "after %s: %v%s", limit, err, t.describe(ctx))
+			return violation(promise, "%w, after %s: %w%s", errLate, limit, err, t.describe(ctx))
 		}
-		if err := sleep(ctx, 150*time.Millisecond); err != nil {
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
 			return err
 		}
 	}
 }
 
-func (t *trial) describe(ctx context.Context) (text string) {
+// describe gives what tells a stuck pipeline from a busy machine.
+func (t *trial) describe(ctx context.Context) string {
+	text := "\n" + machineLoad()
 	for _, connector := range t.chain.Connectors() {
 		tasks, err := connector.Tasks(ctx)
 		text += fmt.Sprintf("\n%s: %v %v", connector.Name, tasks, err)
@@ -68,9 +73,22 @@ func (t *trial) describe(ctx context.Context) (text string) {
 	return text
 }
 
+// machineLoad is empty where the system does not tell.
+func machineLoad() string {
+	averages, err := os.ReadFile("/proc/loadavg")
+	if err != nil {
+		return ""
+	}
+	lastMinute, _, _ := strings.Cut(string(averages), " ")
+	return fmt.Sprintf("load %s on %d cores", lastMinute, runtime.NumCPU())
+}
+
 // resume demands that DR, with no help, gets a step that PROD takes from now on.
 func (t *trial) resume(ctx context.Context) error {
 	began, wanted := time.Now(), t.ledger.acknowledged()+2
+	defer time.AfterFunc(Promised, func() {
+		t.logf("late, while PROD has taken %d steps: %s", t.ledger.acknowledged()+2-wanted, t.describe(ctx))
+	}).Stop()
 	err := t.await(ctx, "resumes", t.Resume, func() error {
 		read := t.readState
 		if t.tampered.Load() {
@@ -84,7 +102,7 @@ func (t *trial) resume(ctx context.Context) error {
 	})
 	if err == nil {
 		t.logf("caught up in %.1f s, at step %d", time.Since(began).Seconds(), wanted)
-		t.tally.locked(func() { t.tally.resumes = append(t.tally.resumes, time.Since(began)) })
+		t.tally.resumed(t.Seed, time.Since(began))
 	}
 	return err
 }
@@ -129,6 +147,8 @@ func (t *trial) follow(ctx context.Context, stop *stoppedError) (err error) {
 	case loss != nil:
 		stop.connector.Config["accept.loss"] = loss[1]
 		done, err = "accept.loss", t.put(ctx, stop.connector)
+	case strings.Contains(stop.remedy, "reset its offsets"):
+		done, err = "DELETE offsets", resetOffsets(ctx, stop.connector)
 	case command != nil:
 		done, err = command[1], t.insist(ctx, strings.Fields(command[1])...)
 	default:
@@ -136,9 +156,18 @@ func (t *trial) follow(ctx context.Context, stop *stoppedError) (err error) {
 	}
 	if err == nil {
 		t.tampered.Store(false)
-		t.tally.locked(func() { t.tally.remedies["`"+stop.code+"`, then `"+done+"`"]++ })
+		t.tally.remedy(stop.code, "`"+done+"`")
 	}
 	return err
+}
+
+func resetOffsets(ctx context.Context, connector *stack.Connector) error {
+	for _, call := range [][2]string{{http.MethodPut, "/stop"}, {http.MethodDelete, "/offsets"}, {http.MethodPut, "/resume"}} {
+		if err := stack.Await(ctx, func() error { return connector.Call(ctx, call[0], call[1], nil, nil) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *trial) put(ctx context.Context, connector *stack.Connector) error {
@@ -160,7 +189,7 @@ func (t *trial) insist(ctx context.Context, args ...string) error {
 	name := "lifeboat " + strings.Join(args, " ")
 	t.operation.Store(new("`" + strings.TrimSuffix(name, " --rate 100KB/s") + "`"))
 	defer t.operation.Store(nil)
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute+2*t.Resume, violation("resumes", "%s does not end", name))
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute+2*t.Resume, violation("resumes", "%w: %s does not end", errLate, name))
 	defer cancel()
 	for {
 		command := exec.CommandContext(ctx, t.Binary, append(args, "--yes", "--prod", t.Prod.API.URL, "--dr", t.DR.API.URL)...)

@@ -25,8 +25,9 @@ const oplogMB = 8
 
 // Rig is both sites' servers, each behind a proxy.
 type Rig struct {
-	dir     string
-	members int
+	dir string
+	// three says whether the cluster of a name has three members, or one.
+	three   func(cluster string) bool
 	servers *stack.Servers
 	// kafka and mongo have PROD's proxy, then DR's.
 	kafka, mongo [2]proxy.Proxy
@@ -43,11 +44,18 @@ const (
 
 func (s side) String() string { return [...]string{"PROD", "DR"}[s] }
 
-// StartRig starts Kafka clusters and replica sets of so many members, with their files under dir.
-func StartRig(ctx context.Context, dir string, members int) (*Rig, error) {
-	r := &Rig{dir: dir, members: members}
+// StartRig starts the servers, with their files under dir. Of "Kafka PROD", "Kafka DR",
+// "MongoDB PROD" and "MongoDB DR", those that three accepts get three members.
+func StartRig(ctx context.Context, dir string, three func(cluster string) bool) (*Rig, error) {
+	r := &Rig{dir: dir, three: three}
+	members := func(server string, s side) int {
+		if three(server + " " + s.String()) {
+			return 3
+		}
+		return 1
+	}
 	kafka := func(s side) servers.KafkaOptions {
-		return servers.KafkaOptions{Brokers: members, Front: r.kafka[s].Front, Properties: map[string]string{
+		return servers.KafkaOptions{Brokers: members("Kafka", s), Front: r.kafka[s].Front, Properties: map[string]string{
 			// The cluster notices a dead broker and a dead producer sooner, which makes those faults cheaper.
 			"broker.session.timeout.ms": "4000", "broker.heartbeat.interval.ms": "700",
 			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
@@ -56,7 +64,7 @@ func StartRig(ctx context.Context, dir string, members int) (*Rig, error) {
 		}}
 	}
 	mongo := func(s side) servers.MongoOptions {
-		return servers.MongoOptions{Members: members, Front: r.mongo[s].Front, CacheGB: 0.25, OplogMB: oplogMB, Args: []string{"--oplogMinRetentionHours", "1"}}
+		return servers.MongoOptions{Members: members("MongoDB", s), Front: r.mongo[s].Front, CacheGB: 0.25, OplogMB: oplogMB, Args: []string{"--oplogMinRetentionHours", "1"}}
 	}
 	var err error
 	r.servers, err = stack.StartServers(ctx, filepath.Join(dir, "servers"), stack.ServerOptions{
@@ -93,8 +101,11 @@ func Build(ctx context.Context, dir, name string, flags ...string) (string, erro
 // ErrViolation marks a broken promise, as against trouble of the suite's own.
 var ErrViolation = errors.New("violation")
 
+// errLate marks the violations that an overloaded machine can cause too.
+var errLate = errors.New("too late")
+
 func violation(promise, format string, args ...any) error {
-	return fmt.Errorf("%w of %q: %s", ErrViolation, promise, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w of %q: %w", ErrViolation, promise, fmt.Errorf(format, args...))
 }
 
 func sleep(ctx context.Context, length time.Duration) error {
@@ -106,12 +117,15 @@ func sleep(ctx context.Context, length time.Duration) error {
 	}
 }
 
-// every calls step until it fails or ctx ends.
+// every calls step until it fails or ctx ends. It rests longer after a slow step,
+// to leave a busy machine to the pipeline.
 func every(ctx context.Context, pause time.Duration, step func(context.Context) error) error {
-	for sleep(ctx, pause) == nil {
+	for took := time.Duration(0); sleep(ctx, pause+min(2*took, time.Second)) == nil; {
+		began := time.Now()
 		if err := step(ctx); err != nil {
 			return err
 		}
+		took = time.Since(began)
 	}
 	return nil
 }

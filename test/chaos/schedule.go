@@ -30,8 +30,8 @@ type fault struct {
 	cost cost
 	// target takes one fault at a time.
 	target string
-	// members is how many a cluster needs for it.
-	members int
+	// three says that the target must have three members.
+	three bool
 	// stops are the codes that a task may stop with because of it.
 	stops []string
 	// inject returns when the harm has ended.
@@ -49,7 +49,7 @@ type deck struct {
 
 func (t *trial) newDeck(of cost) *deck {
 	return &deck{all: slices.DeleteFunc(allFaults(), func(f fault) bool {
-		return f.cost != of || f.members > t.rig.members || t.Only != nil && !t.Only(f.name) || t.Quick && f.cost != quick
+		return f.cost != of || f.three && !t.rig.three(f.target) || t.Only != nil && !t.Only(f.name) || t.Quick && f.cost != quick
 	})}
 }
 
@@ -70,32 +70,64 @@ type schedule struct {
 	quick, slow, damaging *deck
 }
 
-// some is one fault alone, or a burst.
-func (s *schedule) some() []fault { return s.quick.deal(s.dice, pick(s.dice, 1, 6, 8, 10, 12)) }
+// some is one fault alone, or a burst, which may have a slow one in it.
+func (s *schedule) some() []fault {
+	count := pick(s.dice, 1, 8, 10, 10, 12, 12)
+	if count == 1 {
+		return pick(s.dice, s.quick, s.slow).deal(s.dice, 1)
+	}
+	return append(s.slow.deal(s.dice, s.dice.IntN(2)), s.quick.deal(s.dice, count)...)
+}
 
 func (t *trial) play(ctx context.Context) error {
 	s := &schedule{rand.New(rand.NewPCG(t.Seed, 2)), t.newDeck(quick), t.newDeck(slow), t.newDeck(damaging)}
+	// The failover has a schedule of its own, which does not depend on the number of rounds.
+	last := &schedule{newDice(s.dice), t.newDeck(quick), t.newDeck(slow), nil}
 	if err := t.firstCopy(ctx, s); err != nil {
 		return err
 	}
-	for i := range t.Rounds {
-		faults, beside := s.some(), func() error { return nil }
-		switch i % 4 {
-		case 1:
-			faults = append(faults, s.slow.deal(s.dice, 3)...)
-		case 2:
-			beside = func() error { return t.verify(ctx) }
-		case 3:
-			faults = s.damaging.deal(s.dice, 1)
-		}
-		if err := t.round(ctx, s, faults, beside); err != nil {
+	for i := 0; i < t.Rounds && (t.Until.IsZero() || time.Now().Before(t.Until)); i++ {
+		t.logf("round %d", i+1)
+		if err := t.playRound(ctx, s, t.Seed+uint64(i)); err != nil {
 			return fmt.Errorf("round %d: %w", i+1, err)
 		}
 	}
 	if err := t.requireEqual(ctx); err != nil {
 		return err
 	}
-	return t.failover(ctx, s)
+	return t.failover(ctx, last)
+}
+
+// playRound plays the kind of round whose turn it is.
+func (t *trial) playRound(ctx context.Context, s *schedule, turn uint64) error {
+	idle := func() error { return nil }
+	if t.Plain {
+		return t.round(ctx, s, append(s.some(), s.damaging.deal(s.dice, 1)...), idle)
+	}
+	switch turn % 6 {
+	case 0:
+		t.operation.Store(new(ddl))
+		defer t.operation.Store(nil)
+		return t.round(ctx, s, s.some(), idle)
+	case 1:
+		return t.round(ctx, s, s.some(), func() error { return t.verify(ctx) })
+	case 3:
+		return t.repairRound(ctx, s)
+	case 4:
+		return t.round(ctx, s, append(s.slow.deal(s.dice, 3), s.some()...), idle)
+	}
+	return t.round(ctx, s, s.damaging.deal(s.dice, 1), idle)
+}
+
+// repairRound changes DR where no write of PROD's will notice, and repairs it under faults.
+func (t *trial) repairRound(ctx context.Context, s *schedule) error {
+	if err := t.inject(ctx, defacement, newDice(s.dice)); err != nil {
+		return err
+	}
+	if err := t.round(ctx, s, s.some(), func() error { return t.insist(ctx, "verify", "--repair") }); err != nil {
+		return err
+	}
+	return t.requireEqual(ctx)
 }
 
 // firstCopy slows the copy down while faults meet it.
@@ -108,7 +140,7 @@ func (t *trial) firstCopy(ctx context.Context, s *schedule) error {
 	if err := t.chain.AwaitRunning(ctx); err != nil {
 		return err
 	}
-	if err := t.strike(ctx, s.dice, s.quick.deal(s.dice, 10)); err != nil {
+	if err := t.strike(ctx, s.dice, s.some()); err != nil {
 		return err
 	}
 	delete(t.chain.Source.Config, rate)
@@ -162,14 +194,17 @@ func (t *trial) inject(ctx context.Context, f fault, dice *rand.Rand) error {
 	switch err := f.inject(context.WithoutCancel(ctx), t, dice); {
 	case errors.Is(err, errMissed):
 		t.logf("  missed after %.1f s: %s, at %s", time.Since(began).Seconds(), f.name, f.target)
-		t.tally.locked(func() { t.tally.missed++ })
+		t.tally.locked(func() { t.tally.Missed++ })
 	case err != nil:
 		return fmt.Errorf("%s: %w", f.name, err)
 	default:
-		t.tally.locked(func() { t.tally.faults[f.name]++; t.tally.phases[phase]++ })
+		t.tally.fault(f.name, phase)
 	}
 	return nil
 }
+
+// ddl is the phase in which PROD changes its catalog all the time.
+const ddl = "DDL"
 
 func (t *trial) phase() string {
 	if operation := t.operation.Load(); operation != nil {
@@ -189,7 +224,7 @@ func hold(ctx context.Context, dice *rand.Rand) error {
 // Names lists the faults.
 func Names() []string {
 	names := map[string]bool{}
-	for _, f := range allFaults() {
+	for _, f := range append(allFaults(), defacement) {
 		names[f.name] = true
 	}
 	return slices.Sorted(maps.Keys(names))

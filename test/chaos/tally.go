@@ -9,18 +9,26 @@ import (
 	"time"
 )
 
+// Promised is how soon after a fault the pipeline must have resumed.
+const Promised = 30 * time.Second
+
 // Tally counts what trials have done. A fault counts only if it met its target.
+// Its fields are for when the trial has ended.
 type Tally struct {
 	mu                               sync.Mutex
-	faults, phases, remedies, checks map[string]int
-	peaks                            map[string]float64
-	missed                           int
-	resumes                          []time.Duration
+	Faults, Phases, Remedies, Checks map[string]int
+	Peaks                            map[string]float64
+	Missed                           int
+	Resumes                          []time.Duration
+	// Late describes the resumes that took longer than Promised.
+	Late []string
+	// Survived and Failed are seeds. Only those that survived are counted above.
+	Survived, Failed []uint64
 }
 
 // NewTally starts at nothing.
 func NewTally() *Tally {
-	return &Tally{faults: map[string]int{}, phases: map[string]int{}, remedies: map[string]int{}, checks: map[string]int{}, peaks: map[string]float64{}}
+	return &Tally{Faults: map[string]int{}, Phases: map[string]int{}, Remedies: map[string]int{}, Checks: map[string]int{}, Peaks: map[string]float64{}}
 }
 
 func (t *Tally) locked(change func()) {
@@ -29,41 +37,63 @@ func (t *Tally) locked(change func()) {
 	change()
 }
 
-func (t *Tally) check(what string) { t.locked(func() { t.checks[what]++ }) }
+func (t *Tally) check(what string) { t.locked(func() { t.Checks[what]++ }) }
 
-func (t *Tally) peak(metric string, value float64) {
-	t.locked(func() { t.peaks[metric] = max(t.peaks[metric], value) })
+func (t *Tally) fault(name, phase string) { t.locked(func() { t.Faults[name]++; t.Phases[phase]++ }) }
+
+func (t *Tally) remedy(code, done string) {
+	t.locked(func() { t.Remedies["`"+code+"`, then "+done]++ })
 }
 
-// Faults is the number of faults.
-func (t *Tally) Faults() (total int) {
+func (t *Tally) peak(metric string, value float64) {
+	t.locked(func() { t.Peaks[metric] = max(t.Peaks[metric], value) })
+}
+
+func (t *Tally) resumed(seed uint64, took time.Duration) {
 	t.locked(func() {
-		for _, count := range t.faults {
-			total += count
+		if t.Resumes = append(t.Resumes, took); took > Promised {
+			t.Late = append(t.Late, fmt.Sprintf("seed %d took %.0f s, %s", seed, took.Seconds(), machineLoad()))
 		}
 	})
+}
+
+// Total is the number of faults.
+func (t *Tally) Total() (total int) {
+	for _, count := range t.Faults {
+		total += count
+	}
 	return total
 }
 
-// Checks counts the passes of each check that was made at all.
-func (t *Tally) Checks() (checks map[string]int) {
-	t.locked(func() { checks = maps.Clone(t.checks) })
-	return checks
+// Add counts another's in.
+func (t *Tally) Add(other *Tally) {
+	for _, pair := range [][2]map[string]int{{t.Faults, other.Faults}, {t.Phases, other.Phases}, {t.Remedies, other.Remedies}, {t.Checks, other.Checks}} {
+		for key, count := range pair[1] {
+			pair[0][key] += count
+		}
+	}
+	for metric, value := range other.Peaks {
+		t.peak(metric, value)
+	}
+	t.Missed += other.Missed
+	t.Resumes, t.Late = append(t.Resumes, other.Resumes...), append(t.Late, other.Late...)
+	t.Survived, t.Failed = append(t.Survived, other.Survived...), append(t.Failed, other.Failed...)
 }
 
 // Print writes the counts as Markdown.
 func (t *Tally) Print(w io.Writer) {
-	total := t.Faults()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	table(w, "Fault", "Count", "%d", t.faults)
-	table(w, "During", "Faults", "%d", t.phases)
-	table(w, "Stop and remedy", "Followed", "%d", t.remedies)
-	table(w, "Check", "Passed", "%d", t.checks)
-	table(w, "Metric", "Highest in any process", "%.0f", t.peaks)
-	fmt.Fprintf(w, "%d faults. %d more missed their target and are not counted.\n", total, t.missed)
-	if times := slices.Sorted(slices.Values(t.resumes)); len(times) > 0 {
-		fmt.Fprintf(w, "Caught up after %d rounds: median %.1f s, slowest %.1f s.\n", len(times), times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
+	table(w, "Fault", "Count", "%d", t.Faults)
+	table(w, "During", "Faults", "%d", t.Phases)
+	table(w, "Stop and remedy", "Followed", "%d", t.Remedies)
+	table(w, "Check", "Passed", "%d", t.Checks)
+	table(w, "Metric", "Highest in any process", "%.0f", t.Peaks)
+	fmt.Fprintf(w, "%d faults. %d more missed their target and are not counted.\n", t.Total(), t.Missed)
+	fmt.Fprintf(w, "Seeds that survived: %v. Seeds that failed: %v.\n", t.Survived, t.Failed)
+	if times := slices.Sorted(slices.Values(t.Resumes)); len(times) > 0 {
+		fmt.Fprintf(w, "Caught up %d times: median %.1f s, slowest %.1f s.\n", len(times), times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
+	}
+	for _, late := range t.Late {
+		fmt.Fprintln(w, "Late:", late)
 	}
 }
 

@@ -23,6 +23,8 @@ type Options struct {
 	Seed   uint64
 	// Rounds is the number of rounds between the first copy and the failover.
 	Rounds int
+	// Until, if set, is when to leave out the rounds that are left.
+	Until time.Time
 	// Only, if set, keeps the faults whose names it accepts.
 	Only func(name string) bool
 	// Quick leaves out the faults that take long, and Plain all but the ledger's writes.
@@ -52,19 +54,30 @@ type trial struct {
 	// locks has a mutex for each thing that takes one fault at a time.
 	locks sync.Map
 
+	// readings are the processes' metrics so far.
+	readings readings
+
 	copied atomic.Bool
 	// tampered excuses DR from when somebody writes to it until it is repaired.
 	tampered atomic.Bool
 	// stoppable is set during a round that may stop the pipeline.
 	stoppable atomic.Bool
-	// operation names the recovery command that is running.
+	// operation names the phase, unless that is the first copy or plain streaming.
 	operation atomic.Pointer[string]
 }
 
 // Run runs one trial. The error wraps ErrViolation if a promise was broken.
-func (r *Rig) Run(ctx context.Context, options Options, tally *Tally) (err error) {
+func (r *Rig) Run(ctx context.Context, options Options) (*Tally, error) {
+	return r.run(ctx, options, (*trial).play)
+}
+
+func (r *Rig) run(ctx context.Context, options Options, script func(*trial, context.Context) error) (*Tally, error) {
 	r.trials++
-	t := &trial{Options: options, rig: r, tally: tally, id: fmt.Sprintf("t%ds%d", r.trials, options.Seed)}
+	t := &trial{Options: options, rig: r, tally: NewTally(), id: fmt.Sprintf("t%ds%d", r.trials, options.Seed)}
+	return t.tally, t.run(ctx, script)
+}
+
+func (t *trial) run(ctx context.Context, script func(*trial, context.Context) error) (err error) {
 	defer func() {
 		t.stop(ctx, err != nil)
 		if err = cmp.Or(t.readLogs(), err); err != nil {
@@ -86,7 +99,7 @@ func (r *Rig) Run(ctx context.Context, options Options, tally *Tally) (err error
 			}
 		})
 	}
-	end(cmp.Or(t.play(running), io.EOF))
+	end(cmp.Or(script(t, running), io.EOF))
 	background.Wait()
 	if err := context.Cause(running); err != io.EOF { //nolint:errorlint // Only the very one means success.
 		return err
@@ -108,7 +121,7 @@ func (t *trial) write(ctx context.Context, pause time.Duration, step func(contex
 }
 
 func (t *trial) writeLedger(ctx context.Context) error {
-	return t.write(ctx, 25*time.Millisecond, t.ledger.step)
+	return t.write(ctx, 50*time.Millisecond, t.ledger.step)
 }
 
 func (t *trial) writeHistory(ctx context.Context) error {
@@ -117,7 +130,10 @@ func (t *trial) writeHistory(ctx context.Context) error {
 	}
 	random := history.New(t.Prod.Client, history.Options{Seed: t.Seed, Databases: []string{t.database(noisy[0]), t.database(noisy[1])}})
 	return t.write(ctx, 250*time.Millisecond, func(ctx context.Context) {
-		_ = random.Run(ctx, 1) // A step that a fault cuts short is part of the history too.
+		// A step that a fault cuts short is part of the history too.
+		if _ = random.Run(ctx, 1); t.phase() == ddl {
+			_ = random.RunDDL(ctx, 3)
+		}
 	})
 }
 

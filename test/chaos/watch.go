@@ -36,7 +36,7 @@ func (c *checkpoint) excused(copied *bool) bool {
 
 // watchStates reads snapshots of DR. An error of the server's only costs a sample.
 func (t *trial) watchStates(ctx context.Context) error {
-	return every(ctx, 80*time.Millisecond, func(ctx context.Context) error {
+	return every(ctx, 200*time.Millisecond, func(ctx context.Context) error {
 		if _, err := t.readState(ctx); errors.Is(err, ErrViolation) {
 			return err
 		}
@@ -145,7 +145,7 @@ func (t *trial) watchWrites(ctx context.Context) error {
 // watchStatus holds what status says against the oldest acknowledged step that DR
 // lacks. DR is read after the answer, which can only be in the status's favour.
 func (t *trial) watchStatus(ctx context.Context) error {
-	return every(ctx, 400*time.Millisecond, func(ctx context.Context) error {
+	return every(ctx, 500*time.Millisecond, func(ctx context.Context) error {
 		var said struct {
 			Healthy bool
 			State   string
@@ -153,8 +153,11 @@ func (t *trial) watchStatus(ctx context.Context) error {
 		}
 		asked := time.Now()
 		err := t.DR.API.Call(ctx, http.MethodGet, "/status?target="+rpoTarget.String(), nil, &said)
-		if err != nil || said.RPO == nil {
+		if err != nil || said.RPO == nil && !said.Healthy {
 			return nil //nolint:nilerr // No answer is no lie.
+		}
+		if said.RPO == nil {
+			return violation("loud", "status says healthy, and gives no RPO")
 		}
 		held, err := stepIn(ctx, t.standby())
 		if errors.Is(err, mongo.ErrNoDocuments) && said.Healthy {

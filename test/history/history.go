@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -95,7 +96,14 @@ func New(client *mongo.Client, options Options) *History {
 }
 
 // Run takes random steps.
-func (h *History) Run(ctx context.Context, count int) error {
+func (h *History) Run(ctx context.Context, count int) error { return h.runAmong(ctx, steps, count) }
+
+// RunDDL takes random steps of the kinds that change the catalog.
+func (h *History) RunDDL(ctx context.Context, count int) error {
+	return h.runAmong(ctx, steps[slices.IndexFunc(steps, func(s step) bool { return s.name == "create" }):], count)
+}
+
+func (h *History) runAmong(ctx context.Context, steps []step, count int) error {
 	total := 0
 	for _, s := range steps {
 		total += s.weight

@@ -81,7 +81,7 @@ func (l *link) pass(c chunk, to net.Conn) {
 }
 
 func (l *link) suffer(h *Harm, c chunk, to net.Conn) {
-	if h.Forget || h.Stray != nil && (to != l.server || !h.Stray(c.data)) {
+	if h.Forget || h.Stray != nil && (to != l.server || !h.Stray(c.data)) || h.Garble != nil && (to != l.client || !h.Garble(c.data)) {
 		return
 	}
 	first := h.hits.Add(1) == 1

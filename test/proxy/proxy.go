@@ -29,6 +29,8 @@ type Harm struct {
 	// Abandon, its sender loses the connection at once.
 	Stray   func(request []byte) bool
 	Abandon bool
+	// Garble may change a reply's bytes, and says whether it did.
+	Garble func(reply []byte) bool
 
 	ended chan struct{}
 	hits  atomic.Int64
