@@ -103,7 +103,8 @@ func timeOut(l link, role string) fault {
 			return err
 		}
 		id := t.id + "-" + t.connector(role).Name + "-0"
-		return t.withKafka(ctx, l.side, func(_ sarama.Client, admin sarama.ClusterAdmin) error {
+		return t.withKafka(ctx, l.side, func(client sarama.Client, admin sarama.ClusterAdmin) error {
+			client.Config().Version = sarama.V3_0_0_0
 			described, err := admin.(sarama.TransactionClusterAdmin).DescribeTransactions([]string{id})
 			if err == nil && !strings.HasSuffix(described[id].TransactionState, "Abort") {
 				return errors.Join(errMissed, stack.ErrHopeless)

@@ -61,7 +61,7 @@ func linkFault(name string, cost cost, l link, harm func() *proxy.Harm) fault {
 
 func awaitHit(ctx context.Context, h *proxy.Harm) error {
 	for began := time.Now(); h.Hits() == 0; {
-		if time.Since(began) > 3*time.Second || sleep(ctx, 20*time.Millisecond) != nil {
+		if time.Since(began) > 5*time.Second || sleep(ctx, 20*time.Millisecond) != nil {
 			return errMissed
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/lifeboat-dr/lifeboat/test/proxy"
 	"github.com/lifeboat-dr/lifeboat/test/servers"
@@ -58,29 +60,51 @@ func processFaults() (faults []fault) {
 			inject: func(ctx context.Context, t *trial, _ *rand.Rand) error { return freeze(ctx, t.api(s), pastTimeouts) },
 		})
 	}
-	return append(faults, fault{name: "process: two owners, the sink held up in the middle of DDL", target: stack.Sink, inject: holdUpDDL})
+	return append(faults,
+		fault{name: "process: two owners, the sink held up in the middle of DDL", target: stack.Sink, inject: holdUpDDL},
+		fault{name: "process: two owners, the sink held up in a write to a capped collection", target: stack.Sink, inject: holdUpCapped},
+	)
 }
 
 // holdUpDDL lets a sink note its intent to create a collection, and go on only
 // when its successor has made and filled that collection.
 func holdUpDDL(ctx context.Context, t *trial, dice *rand.Rand) error {
+	var intended atomic.Bool
+	late := t.ledger.database.Collection(fmt.Sprint("late", dice.Uint32()))
+	return t.holdUp(ctx, dice, late, 1, func(request []byte) bool {
+		intended.CompareAndSwap(false, bytes.Contains(request, []byte("intent\x00")))
+		return intended.Load() && bytes.Contains(request, []byte("listCollections\x00"))
+	})
+}
+
+// holdUpCapped lets an insert arrive when its document has come and been evicted.
+func holdUpCapped(ctx context.Context, t *trial, dice *rand.Rand) error {
+	name := fmt.Sprint("capped", dice.Uint32())
+	if t.ledger.database.CreateCollection(ctx, name, options.CreateCollection().SetCapped(true).SetSizeInBytes(4096).SetMaxDocuments(2)) != nil {
+		return errMissed
+	}
+	return t.holdUp(ctx, dice, t.ledger.database.Collection(name), 4, func(request []byte) bool {
+		return bytes.Contains(request, []byte(name)) && bytes.Contains(request, []byte("documents\x00"))
+	})
+}
+
+// holdUp inserts a document on PROD and holds back the request that it picks, until
+// another sink has brought the last of so many documents to DR.
+func (t *trial) holdUp(ctx context.Context, dice *rand.Rand, into *mongo.Collection, documents int, picks func(request []byte) bool) error {
 	owner, err := t.owner(ctx, stack.Sink, nil)
 	if err != nil {
 		return err
 	}
-	var intended atomic.Bool
-	harm := &proxy.Harm{Stray: func(request []byte) bool {
-		intended.CompareAndSwap(false, bytes.Contains(request, []byte("intent\x00")))
-		return intended.Load() && bytes.Contains(request, []byte("listCollections\x00"))
-	}}
+	harm := &proxy.Harm{Stray: picks}
 	release := t.harm(toMongo, harm)
 	defer release()
-	name, document := fmt.Sprint("late", dice.Uint32()), bson.M{"_id": 1}
-	if _, err := t.ledger.database.Collection(name).InsertOne(ctx, document); err != nil || awaitHit(ctx, harm) != nil {
-		return errMissed
+	for id := 1; id <= documents; id++ {
+		if _, err := into.InsertOne(ctx, bson.M{"_id": id}); err != nil || awaitHit(ctx, harm) != nil {
+			return errMissed
+		}
 	}
 	defer owner.link.Begin(&proxy.Harm{Cut: true})()
-	for began := time.Now(); t.standby().Collection(name).FindOne(ctx, document).Err() != nil; {
+	for began := time.Now(); t.standby().Collection(into.Name()).FindOne(ctx, bson.M{"_id": documents}).Err() != nil; {
 		if time.Since(began) > 10*time.Second || sleep(ctx, 100*time.Millisecond) != nil {
 			return errMissed
 		}
