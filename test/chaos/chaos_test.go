@@ -25,7 +25,8 @@ func TestAShortScheduleBreaksNoPromise(t *testing.T) {
 	defer rig.Stop()
 
 	// How soon DR catches up is judged by make chaos, since this machine may be busy.
-	tally, err := rig.Run(ctx, Options{Binary: binary, Seed: 6, Rounds: 2, Quick: true, Resume: 3 * time.Minute, Log: t.Output()})
+	tally := NewTally()
+	err = rig.Run(ctx, Options{Binary: binary, Seed: 6, Rounds: 2, Quick: true, Resume: 3 * time.Minute, Log: t.Output(), Survived: tally.Add})
 	tally.Print(t.Output())
 	require.NoError(t, err)
 	require.Greater(t, tally.Total(), 10)

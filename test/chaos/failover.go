@@ -42,6 +42,7 @@ func (t *trial) failover(ctx context.Context, s *schedule) error {
 	}
 	if err == nil {
 		t.tally.check("failovers to a state of PROD's that then stood still")
+		t.settle()
 	}
 	return err
 }

@@ -77,8 +77,8 @@ func (m Mutant) patched(root string) (string, error) {
 
 // Catch runs a built mutant, and gives the violation that it was caught by. Being slow does not count.
 func (r *Rig) Catch(ctx context.Context, m Mutant, options Options) (caught string, err error) {
-	options.Only, options.Plain, options.Rounds = m.faults.MatchString, true, 40
-	switch _, err := r.Run(ctx, options); {
+	options.Only, options.Plain, options.Rounds, options.Survived = m.faults.MatchString, true, 40, nil
+	switch err := r.Run(ctx, options); {
 	case errors.Is(err, ErrViolation) && !errors.Is(err, errLate):
 		return err.Error(), nil
 	case err != nil:

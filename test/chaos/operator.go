@@ -107,6 +107,13 @@ func (t *trial) resume(ctx context.Context) error {
 	return err
 }
 
+func (t *trial) catchUp(ctx context.Context) error {
+	if err := t.resume(ctx); err != nil {
+		return err
+	}
+	return t.requireEqual(ctx)
+}
+
 // recover does what each stop's remedy says, and nothing else, until DR is byte-equal.
 func (t *trial) recover(ctx context.Context, s *schedule, allowed []string) error {
 	const mostStops = 8
@@ -119,10 +126,7 @@ func (t *trial) recover(ctx context.Context, s *schedule, allowed []string) erro
 		}
 	}
 	for range mostStops {
-		err := t.resume(ctx)
-		if err == nil {
-			err = t.requireEqual(ctx)
-		}
+		err := t.catchUp(ctx)
 		stop, stopped := errors.AsType[*stoppedError](err)
 		if !stopped || !slices.Contains(allowed, stop.code) {
 			return err

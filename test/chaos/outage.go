@@ -20,7 +20,7 @@ const backlogDocuments, backlogDocumentBytes = 40_000, 8 << 10
 // Outage runs a trial in which each hop's downstream side is away while PROD
 // builds up a backlog. Then the links come back one by one, at first as a trickle,
 // so that each hop can read much faster than it can write.
-func (r *Rig) Outage(ctx context.Context, options Options, away time.Duration) (*Tally, error) {
+func (r *Rig) Outage(ctx context.Context, options Options, away time.Duration) error {
 	return r.run(ctx, options, func(t *trial, ctx context.Context) error { return t.outage(ctx, away) })
 }
 

@@ -72,7 +72,7 @@ type schedule struct {
 
 // some is one fault alone, or a burst, which may have a slow one in it.
 func (s *schedule) some() []fault {
-	count := pick(s.dice, 1, 8, 10, 10, 12, 12)
+	count := pick(s.dice, 1, 10, 12, 14, 16, 16)
 	if count == 1 {
 		return pick(s.dice, s.quick, s.slow).deal(s.dice, 1)
 	}
@@ -91,9 +91,6 @@ func (t *trial) play(ctx context.Context) error {
 		if err := t.playRound(ctx, s, t.Seed+uint64(i)); err != nil {
 			return fmt.Errorf("round %d: %w", i+1, err)
 		}
-	}
-	if err := t.requireEqual(ctx); err != nil {
-		return err
 	}
 	return t.failover(ctx, last)
 }
@@ -124,10 +121,7 @@ func (t *trial) repairRound(ctx context.Context, s *schedule) error {
 	if err := t.inject(ctx, defacement, newDice(s.dice)); err != nil {
 		return err
 	}
-	if err := t.round(ctx, s, s.some(), func() error { return t.insist(ctx, "verify", "--repair") }); err != nil {
-		return err
-	}
-	return t.requireEqual(ctx)
+	return t.round(ctx, s, s.some(), func() error { return t.insist(ctx, "verify", "--repair") })
 }
 
 // firstCopy slows the copy down while faults meet it.
@@ -147,7 +141,7 @@ func (t *trial) firstCopy(ctx context.Context, s *schedule) error {
 	if err := t.put(ctx, t.chain.Source); err != nil {
 		return err
 	}
-	return t.resume(ctx)
+	return t.catchUp(ctx)
 }
 
 func (t *trial) round(ctx context.Context, s *schedule, faults []fault, beside func() error) error {
@@ -163,7 +157,7 @@ func (t *trial) round(ctx context.Context, s *schedule, faults []fault, beside f
 	if stops != nil {
 		return t.recover(ctx, s, stops)
 	}
-	return t.resume(ctx)
+	return t.catchUp(ctx)
 }
 
 // strike injects faults so that they overlap, and returns when all have ended.
@@ -172,7 +166,7 @@ func (t *trial) strike(ctx context.Context, dice *rand.Rand, faults []fault) err
 	for i, f := range faults {
 		own := newDice(dice)
 		all = append(all, func() error {
-			if err := sleep(ctx, time.Duration(own.IntN(1+i*400))*time.Millisecond); err != nil {
+			if err := sleep(ctx, time.Duration(own.IntN(1+i*600))*time.Millisecond); err != nil {
 				return err
 			}
 			return t.inject(ctx, f, own)

@@ -13,7 +13,6 @@ import (
 const Promised = 30 * time.Second
 
 // Tally counts what trials have done. A fault counts only if it met its target.
-// Its fields are for when the trial has ended.
 type Tally struct {
 	mu                               sync.Mutex
 	Faults, Phases, Remedies, Checks map[string]int
@@ -22,8 +21,8 @@ type Tally struct {
 	Resumes                          []time.Duration
 	// Late describes the resumes that took longer than Promised.
 	Late []string
-	// Survived and Failed are seeds. Only those that survived are counted above.
-	Survived, Failed []uint64
+	// Seeds are those that the counts come from, and Failed those that then failed.
+	Seeds, Failed []uint64
 }
 
 // NewTally starts at nothing.
@@ -57,6 +56,20 @@ func (t *Tally) resumed(seed uint64, took time.Duration) {
 	})
 }
 
+// take gives the counts away, and starts again at nothing.
+func (t *Tally) take() *Tally {
+	counts := NewTally()
+	t.locked(func() {
+		counts.Add(t)
+		clear(t.Faults)
+		clear(t.Phases)
+		clear(t.Remedies)
+		clear(t.Checks)
+		t.Missed, t.Resumes, t.Late = 0, nil, nil
+	})
+	return counts
+}
+
 // Total is the number of faults.
 func (t *Tally) Total() (total int) {
 	for _, count := range t.Faults {
@@ -77,7 +90,7 @@ func (t *Tally) Add(other *Tally) {
 	}
 	t.Missed += other.Missed
 	t.Resumes, t.Late = append(t.Resumes, other.Resumes...), append(t.Late, other.Late...)
-	t.Survived, t.Failed = append(t.Survived, other.Survived...), append(t.Failed, other.Failed...)
+	t.Seeds, t.Failed = slices.Compact(append(t.Seeds, other.Seeds...)), append(t.Failed, other.Failed...)
 }
 
 // Print writes the counts as Markdown.
@@ -88,7 +101,7 @@ func (t *Tally) Print(w io.Writer) {
 	table(w, "Check", "Passed", "%d", t.Checks)
 	table(w, "Metric", "Highest in any process", "%.0f", t.Peaks)
 	fmt.Fprintf(w, "%d faults. %d more missed their target and are not counted.\n", t.Total(), t.Missed)
-	fmt.Fprintf(w, "Seeds that survived: %v. Seeds that failed: %v.\n", t.Survived, t.Failed)
+	fmt.Fprintf(w, "Seeds: %v. Failed: %v.\n", t.Seeds, t.Failed)
 	if times := slices.Sorted(slices.Values(t.Resumes)); len(times) > 0 {
 		fmt.Fprintf(w, "Caught up %d times: median %.1f s, slowest %.1f s.\n", len(times), times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
 	}

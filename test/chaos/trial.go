@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type Options struct {
 	// Resume is how long after a round's last fault DR may take to catch up.
 	Resume time.Duration
 	Log    io.Writer
+	// Survived, if set, gets the counts since its last call each time that DR is proved right.
+	Survived func(*Tally)
 }
 
 // noisy are the databases of the random history, which brings DDL and every kind of collection.
@@ -58,6 +61,8 @@ type trial struct {
 	readings readings
 
 	copied atomic.Bool
+	// seen is the step of the ledger at which DR was last seen.
+	seen atomic.Int64
 	// tampered excuses DR from when somebody writes to it until it is repaired.
 	tampered atomic.Bool
 	// stoppable is set during a round that may stop the pipeline.
@@ -67,14 +72,14 @@ type trial struct {
 }
 
 // Run runs one trial. The error wraps ErrViolation if a promise was broken.
-func (r *Rig) Run(ctx context.Context, options Options) (*Tally, error) {
+func (r *Rig) Run(ctx context.Context, options Options) error {
 	return r.run(ctx, options, (*trial).play)
 }
 
-func (r *Rig) run(ctx context.Context, options Options, script func(*trial, context.Context) error) (*Tally, error) {
+func (r *Rig) run(ctx context.Context, options Options, script func(*trial, context.Context) error) error {
 	r.trials++
 	t := &trial{Options: options, rig: r, tally: NewTally(), id: fmt.Sprintf("t%ds%d", r.trials, options.Seed)}
-	return t.tally, t.run(ctx, script)
+	return t.run(ctx, script)
 }
 
 func (t *trial) run(ctx context.Context, script func(*trial, context.Context) error) (err error) {
@@ -129,10 +134,17 @@ func (t *trial) writeHistory(ctx context.Context) error {
 		return nil
 	}
 	random := history.New(t.Prod.Client, history.Options{Seed: t.Seed, Databases: []string{t.database(noisy[0]), t.database(noisy[1])}})
+	// A step of DDL costs the sink many round trips, so only a few may wait for it.
+	const mostWaiting = 10
+	var waiting []int64
 	return t.write(ctx, 250*time.Millisecond, func(ctx context.Context) {
+		if waiting = slices.DeleteFunc(waiting, func(step int64) bool { return step < t.seen.Load() }); len(waiting) == mostWaiting {
+			return
+		}
+		defer func() { waiting = append(waiting, t.ledger.acknowledged()) }()
 		// A step that a fault cuts short is part of the history too.
 		if _ = random.Run(ctx, 1); t.phase() == ddl {
-			_ = random.RunDDL(ctx, 3)
+			_ = random.RunDDL(ctx, 2)
 		}
 	})
 }
@@ -146,9 +158,17 @@ func (t *trial) requireEqual(ctx context.Context) error {
 		_, err := compare.Deployments(ctx, t.Prod.Client, t.DR.Client, ours)
 		if err == nil {
 			t.tally.check("comparisons of every byte")
+			t.settle()
 		}
 		return err
 	})
+}
+
+func (t *trial) settle() {
+	if counts := t.tally.take(); t.Survived != nil {
+		counts.Seeds = []uint64{t.Seed}
+		t.Survived(counts)
+	}
 }
 
 // readLogs looks for what a process reports of itself, whether or not it lived on.

@@ -66,6 +66,7 @@ func (t *trial) readState(ctx context.Context) (step int64, err error) {
 		return step, errExcused
 	}
 	if err == nil {
+		t.seen.Store(step)
 		t.tally.check("states of DR held against the history")
 	}
 	return step, err

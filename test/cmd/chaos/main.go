@@ -29,7 +29,7 @@ var (
 	mutants = flag.String("mutants", ".", "also take out the safeguards that match this regular `expression`, and demand that the checker notices")
 	file    = flag.String("tally", "", "add the counts to those in this `file`, to spread the faults over several runs")
 	under   = flag.String("dir", "", "where to keep the servers' files; a folder in memory, such as /dev/shm, makes rounds quicker")
-	race    = flag.Bool("race", false, "build lifeboat with the race detector")
+	binary  = flag.String("binary", "", "the absolute `path` of a lifeboat to test, such as one built with -race (default a new build)")
 )
 
 func main() {
@@ -55,20 +55,27 @@ func run(ctx context.Context, dir string) error {
 	if err != nil {
 		return fmt.Errorf("-only, -three and -mutants take regular expressions: %w", err)
 	}
-	options := chaos.Options{Seed: *seed, Rounds: *rounds, Only: chosen.MatchString, Resume: *resume, Log: os.Stderr}
+	tally, err := load()
+	if err != nil {
+		return err
+	}
+	options := chaos.Options{Binary: *binary, Seed: *seed, Rounds: *rounds, Only: chosen.MatchString, Resume: *resume, Log: os.Stderr}
 	if *length > 0 {
 		options.Until = time.Now().Add(*length)
 	}
-	if options.Binary, err = chaos.Build(ctx, dir, "lifeboat", fmt.Sprint("-race=", *race)); err != nil {
-		return err
+	if *binary == "" {
+		if options.Binary, err = chaos.Build(ctx, dir, "lifeboat"); err != nil {
+			return err
+		}
 	}
 	rig, err := chaos.StartRig(ctx, dir, large.MatchString)
 	if err != nil {
 		return err
 	}
 	defer rig.Stop()
-	tally := chaos.NewTally()
-	if err := errors.Join(survive(ctx, rig, options, tally), report(tally)); err != nil {
+	err = survive(ctx, rig, options, tally)
+	save(tally)
+	if tally.Print(os.Stdout); err != nil {
 		return err
 	}
 	for _, mutant := range chaos.Mutants {
@@ -88,49 +95,57 @@ func run(ctx context.Context, dir string) error {
 }
 
 func survive(ctx context.Context, rig *chaos.Rig, options chaos.Options, tally *chaos.Tally) error {
-	count := func(trial *chaos.Tally, err error, replay string) error {
-		if err != nil {
-			tally.Failed = append(tally.Failed, options.Seed)
-			return fmt.Errorf("%w\nReplay it with: make chaos CHAOS=\"-seed %d %s -three '%s' -mutants none\"", err, options.Seed, replay, *three)
+	failed := func(err error, replay string) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
-		if trial.Total() == 0 {
-			return errors.New("-only leaves no fault that these servers can have")
-		}
-		fmt.Printf("Seed %d survived %d faults.\n", options.Seed, trial.Total())
-		trial.Survived = []uint64{options.Seed}
-		tally.Add(trial)
-		return nil
+		tally.Failed = append(tally.Failed, options.Seed)
+		return fmt.Errorf("%w\nReplay it with: make chaos CHAOS=\"-seed %d %s -three '%s' -mutants none\"", err, options.Seed, replay, *three)
+	}
+	options.Survived = func(counts *chaos.Tally) {
+		tally.Add(counts)
+		save(tally)
 	}
 	for ; tally.Total() < *faults && (*length == 0 || time.Now().Before(options.Until)); options.Seed++ {
-		trial, err := rig.Run(ctx, options)
-		if err := count(trial, err, fmt.Sprintf("-faults 1 -rounds %d -only '%s' -away 0", *rounds, *only)); err != nil {
-			return err
+		before := tally.Total()
+		if err := rig.Run(ctx, options); err != nil {
+			return failed(err, fmt.Sprintf("-faults 1 -rounds %d -only '%s' -away 0", *rounds, *only))
 		}
+		if tally.Total() == before {
+			return errors.New("-only leaves no fault that these servers can have")
+		}
+		fmt.Printf("Seed %d survived %d faults.\n", options.Seed, tally.Total()-before)
 	}
 	if *away == 0 {
 		return nil
 	}
-	trial, err := rig.Outage(ctx, options, *away)
-	return count(trial, err, "-faults 0 -away "+away.String())
+	if err := rig.Outage(ctx, options, *away); err != nil {
+		return failed(err, "-faults 0 -away "+away.String())
+	}
+	return nil
 }
 
-// report prints this run's counts, with those of the file if there is one.
-func report(tally *chaos.Tally) error {
-	defer tally.Print(os.Stdout)
-	if *file == "" {
-		return nil
-	}
-	var earlier chaos.Tally
+func load() (*chaos.Tally, error) {
+	tally := chaos.NewTally()
 	text, err := os.ReadFile(*file)
+	if *file == "" || errors.Is(err, os.ErrNotExist) {
+		return tally, nil
+	}
 	if err == nil {
-		err = json.Unmarshal(text, &earlier)
+		err = json.Unmarshal(text, tally)
 	}
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("read -tally: %w", err)
+	if err != nil {
+		return nil, fmt.Errorf("read -tally: %w", err)
 	}
-	tally.Add(&earlier)
-	if text, err = json.Marshal(tally); err != nil {
-		return err
+	return tally, nil
+}
+
+func save(tally *chaos.Tally) {
+	if *file == "" {
+		return
 	}
-	return os.WriteFile(*file, text, 0o600)
+	text, _ := json.Marshal(tally) // It holds only text and numbers.
+	if err := os.WriteFile(*file, text, 0o600); err != nil {
+		fmt.Fprintln(os.Stderr, "cannot write -tally:", err)
+	}
 }
