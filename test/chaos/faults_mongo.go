@@ -93,7 +93,10 @@ func (t *trial) failCommands(ctx context.Context, s side, dice *rand.Rand, how b
 	how["appName"] = mongoClient
 	// The driver hides one failure by trying again.
 	before, err := t.failPoint(ctx, s, primary, "failCommand", bson.M{"times": 2 + dice.IntN(3)}, how)
-	err = errors.Join(err, sleep(ctx, 1500*time.Millisecond))
+	// The count below tells whether this wait was in vain.
+	_, _ = t.admin(ctx, s, primary, bson.E{Key: "waitForFailPoint", Value: "failCommand"},
+		bson.E{Key: "timesEntered", Value: before + 1}, bson.E{Key: "maxTimeMS", Value: lieInWait.Milliseconds()})
+	err = errors.Join(err, sleep(ctx, time.Second))
 	after, offErr := t.failPoint(ctx, s, primary, "failCommand", "off", bson.M{})
 	if err = errors.Join(err, offErr); err == nil && after == before {
 		return errMissed

@@ -20,6 +20,9 @@ const (
 // pastTimeouts outlasts a lease, a silent connection and a Kafka transaction.
 const pastTimeouts = 13 * time.Second
 
+// lieInWait is how long a fault waits for its target, which other faults may be holding up.
+const lieInWait = 15 * time.Second
+
 // Kafka's API keys.
 const produceKey, endTxnKey = 0, 26
 
@@ -61,7 +64,7 @@ func linkFault(name string, cost cost, l link, harm func() *proxy.Harm) fault {
 
 func awaitHit(ctx context.Context, h *proxy.Harm) error {
 	for began := time.Now(); h.Hits() == 0; {
-		if time.Since(began) > 5*time.Second || sleep(ctx, 20*time.Millisecond) != nil {
+		if time.Since(began) > lieInWait || sleep(ctx, 20*time.Millisecond) != nil {
 			return errMissed
 		}
 	}
