@@ -3,9 +3,11 @@ package chaos
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/test/proxy"
+	"github.com/lifeboat-dr/lifeboat/test/stack"
 )
 
 // failover promotes DR under faults, with PROD out of reach. Then PROD comes
@@ -20,12 +22,7 @@ func (t *trial) failover(ctx context.Context, s *schedule) error {
 	}
 	reconnect := t.rig.kafka[prod].Begin(&proxy.Harm{Client: mirrorClient, Cut: true})
 	defer reconnect()
-	err = together(
-		// The servers are the next trial's too, so PROD must stay writable.
-		func() error { return t.insist(ctx, "failover", "--keep-prod-writable") },
-		func() error { return t.strike(ctx, s.dice, s.some()) },
-	)
-	if err != nil {
+	if err := t.promote(ctx, s); err != nil {
 		return err
 	}
 	reconnect()
@@ -45,6 +42,19 @@ func (t *trial) failover(ctx context.Context, s *schedule) error {
 		t.settle()
 	}
 	return err
+}
+
+// promote slows the failover down, which would else be over before a fault has met it.
+func (t *trial) promote(ctx context.Context, s *schedule) error {
+	defer t.harm(toMongo, &proxy.Harm{Delay: 50 * time.Millisecond})()
+	faults := slices.DeleteFunc(append(s.some(), s.some()...), func(f fault) bool {
+		return !slices.Contains([]string{"API DR", "Kafka DR", "MongoDB DR", stack.Sink, toMongo.name}, f.target)
+	})
+	return together(func() error {
+		defer t.promoted.Store(true)
+		// The servers are the next trial's too, so PROD must stay writable.
+		return t.insist(ctx, "failover", "--keep-prod-writable")
+	}, func() error { return t.strike(ctx, s.dice, faults) })
 }
 
 func (t *trial) settledStep(ctx context.Context) (step int64, err error) {

@@ -179,7 +179,7 @@ func (t *trial) inject(ctx context.Context, f fault, dice *rand.Rand) error {
 	lock, _ := t.locks.LoadOrStore(f.target, new(sync.Mutex))
 	lock.(*sync.Mutex).Lock()
 	defer lock.(*sync.Mutex).Unlock()
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || t.promoted.Load() {
 		return context.Cause(ctx)
 	}
 	phase, began := t.phase(), time.Now()

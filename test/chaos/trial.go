@@ -60,7 +60,7 @@ type trial struct {
 	// readings are the processes' metrics so far.
 	readings readings
 
-	copied atomic.Bool
+	copied, promoted atomic.Bool
 	// seen is the step of the ledger at which DR was last seen.
 	seen atomic.Int64
 	// tampered excuses DR from when somebody writes to it until it is repaired.
