@@ -21,7 +21,7 @@ const (
 const pastTimeouts = 13 * time.Second
 
 // lieInWait is how long a fault waits for its target, which other faults may be holding up.
-const lieInWait = 15 * time.Second
+const lieInWait = 10 * time.Second
 
 // Kafka's API keys.
 const produceKey, endTxnKey = 0, 26

@@ -105,7 +105,7 @@ func (t *trial) holdUp(ctx context.Context, dice *rand.Rand, into *mongo.Collect
 	}
 	defer owner.link.Begin(&proxy.Harm{Cut: true})()
 	for began := time.Now(); t.standby().Collection(into.Name()).FindOne(ctx, bson.M{"_id": documents}).Err() != nil; {
-		if time.Since(began) > lieInWait || sleep(ctx, 100*time.Millisecond) != nil {
+		if time.Since(began) > 2*lieInWait || sleep(ctx, 100*time.Millisecond) != nil {
 			return errMissed
 		}
 	}

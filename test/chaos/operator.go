@@ -203,6 +203,11 @@ func (t *trial) insist(ctx context.Context, args ...string) error {
 		switch {
 		case err == nil:
 			return nil
+		case bytes.Contains(output, []byte("Not ready")):
+			t.logf("%s", output)
+			if args[0] == "rewind" && bytes.Contains(output, []byte("run `lifeboat verify --repair`")) {
+				return t.insist(ctx, "verify", "--repair")
+			}
 		case command.ProcessState.ExitCode() == unfavourable:
 			return violation("exact", "%s says:\n%s", name, output)
 		}

@@ -72,7 +72,7 @@ type schedule struct {
 
 // some is one fault alone, or a burst, which may have a slow one in it.
 func (s *schedule) some() []fault {
-	count := pick(s.dice, 1, 10, 12, 14, 16, 16)
+	count := pick(s.dice, 1, 12, 16, 20, 20, 24)
 	if count == 1 {
 		return pick(s.dice, s.quick, s.slow).deal(s.dice, 1)
 	}

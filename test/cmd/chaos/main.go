@@ -28,6 +28,7 @@ var (
 	away    = flag.Duration("away", 2*time.Minute, "also keep each hop's downstream side away for this long under a backlog; 0 leaves that out")
 	mutants = flag.String("mutants", ".", "also take out the safeguards that match this regular `expression`, and demand that the checker notices")
 	file    = flag.String("tally", "", "add the counts to those in this `file`, to spread the faults over several runs")
+	goOn    = flag.Bool("keep-going", false, "take the next seed after a failure")
 	under   = flag.String("dir", "", "where to keep the servers' files; a folder in memory, such as /dev/shm, makes rounds quicker")
 	binary  = flag.String("binary", "", "the absolute `path` of a lifeboat to test, such as one built with -race (default a new build)")
 )
@@ -78,6 +79,9 @@ func run(ctx context.Context, dir string) error {
 	if tally.Print(os.Stdout); err != nil {
 		return err
 	}
+	if len(tally.Failed) > 0 {
+		return fmt.Errorf("seeds %v have failed", tally.Failed)
+	}
 	for _, mutant := range chaos.Mutants {
 		if !broken.MatchString(mutant.Name) {
 			continue
@@ -109,7 +113,11 @@ func survive(ctx context.Context, rig *chaos.Rig, options chaos.Options, tally *
 	for ; tally.Total() < *faults && (*length == 0 || time.Now().Before(options.Until)); options.Seed++ {
 		before := tally.Total()
 		if err := rig.Run(ctx, options); err != nil {
-			return failed(err, fmt.Sprintf("-faults 1 -rounds %d -only '%s' -away 0", *rounds, *only))
+			if err = failed(err, fmt.Sprintf("-faults 1 -rounds %d -only '%s' -away 0", *rounds, *only)); !*goOn || ctx.Err() != nil {
+				return err
+			}
+			fmt.Println("FAIL:", err)
+			continue
 		}
 		if tally.Total() == before {
 			return errors.New("-only leaves no fault that these servers can have")
