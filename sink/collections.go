@@ -18,7 +18,7 @@ func (a *applier) create(ctx context.Context, ns mongodb.Namespace, spec mongodb
 	}
 	a.builds.abandon(a.catalog.byName[ns])
 	there, found, err := a.occupant(ctx, target)
-	if err == nil && found {
+	if err == nil {
 		err = a.fence(ctx, a.checkpoint)
 	}
 	if err == nil && found {
@@ -82,6 +82,10 @@ func (a *applier) drop(ctx context.Context, ns mongodb.Namespace) error {
 	}
 	a.builds.abandon(entry)
 	there, found, err := a.client.Lookup(ctx, entry.Target)
+	if err == nil && entry.View {
+		// A view has no UUID to guard it.
+		err = a.fence(ctx, a.checkpoint)
+	}
 	if err == nil && found && there.UUID == entry.UUID && (entry.View || !entry.UUID.IsZero()) {
 		err = a.dropOnDR(ctx, entry.Target, entry.UUID)
 	}
@@ -122,6 +126,9 @@ func (a *applier) dropDatabase(ctx context.Context, database string) error {
 	if err != nil || slices.ContainsFunc(names, func(name string) bool { return mongodb.NamespaceOf(database, name).HoldsUserData() }) {
 		return err
 	}
+	if err := a.fence(ctx, a.checkpoint); err != nil {
+		return err
+	}
 	return a.run(ctx, target, bson.D{{Key: "dropDatabase", Value: 1}})
 }
 
@@ -143,7 +150,7 @@ func (a *applier) rename(ctx context.Context, record *schemas.Record) error {
 	}
 	a.builds.abandon(a.catalog.byName[renaming.To])
 	there, found, err := a.client.Lookup(ctx, target)
-	if err == nil && found {
+	if err == nil {
 		err = a.fence(ctx, a.checkpoint)
 	}
 	if err == nil && there.UUID != entry.UUID {

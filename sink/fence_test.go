@@ -69,8 +69,10 @@ func TestASinkHeldUpInACappedInsertDoesNotRepeatIt(t *testing.T) {
 	s.requireReached(2)
 }
 
-func TestASinkHeldUpInACreateSparesItsSuccessorsCollection(t *testing.T) {
-	s := newScript(t)
+// holdUpCreate lets a successor make and fill a collection while a sink looks its
+// name up. That sink goes on, and ends, in wake.
+func (s *script) holdUpCreate() (wake func()) {
+	t := s.t
 	s.send(0, s.next(schemas.Drop, nil, mongodb.Spec{}))
 	s.closeFrame()
 	s.requireReached()
@@ -82,14 +84,33 @@ func TestASinkHeldUpInACreateSparesItsSuccessorsCollection(t *testing.T) {
 		return intended.Load() && bytes.Contains(request, []byte("listCollections\x00"))
 	}}
 	release := link.Begin(lookUp)
-	defer release()
+	t.Cleanup(release)
 	s.send(0, s.next(schemas.Create, nil, mongodb.Spec{}), s.insert(1))
 	s.closeFrame()
 	require.Eventually(t, func() bool { return lookUp.Hits() > 0 }, 2*time.Minute, 10*time.Millisecond)
 	s.ended = s.rival(t.Context(), 3, testURI)
 	s.requireReached(1)
+	return func() {
+		release()
+		s.outlast(stale)
+	}
+}
 
-	release()
-	s.outlast(stale)
+func TestASinkHeldUpInACreateSparesItsSuccessorsCollection(t *testing.T) {
+	s := newScript(t)
+	wake := s.holdUpCreate()
+	wake()
 	s.requireReached(1)
+}
+
+func TestASinkHeldUpInACreateLeavesADroppedCollectionGone(t *testing.T) {
+	s := newScript(t)
+	wake := s.holdUpCreate()
+	s.send(0, s.next(schemas.Drop, nil, mongodb.Spec{}))
+	s.closeFrame()
+	s.requireReached()
+	wake()
+	names, err := testClient.Database(s.name).ListCollectionNames(t.Context(), bson.D{})
+	require.NoError(t, err)
+	require.Empty(t, names)
 }
