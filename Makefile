@@ -31,7 +31,7 @@ down: have-go
 
 # Most packages start their own servers, so only a few run at once.
 test: have-go
-	go test -p 2 -parallel 2 -timeout 20m $(PKG)
+	go test -vet=off -p 2 -parallel 2 -timeout 20m $(PKG)
 
 # SOAK is how long to go on starting random histories, and SEED is the first of them.
 SOAK ?= 30m
@@ -68,9 +68,12 @@ test-outage: have-go
 test-java: have-go
 	go test -count=1 -p 1 -timeout 30m -tags java ./test/mongosource ./test/mirrormaker
 
+# The tags of the tests that `make test` leaves out.
+TAGS := dist,java,large,long,matrix,outage,scale
+
 lint: have-go $(LINT)
-	go vet $(PKG)
-	$(LINT) run $(PKG)
+	go vet -tags $(TAGS) $(PKG)
+	$(LINT) run --build-tags $(TAGS) $(PKG)
 
 bench: build
 	@go run ./test/bench $(BENCH)

@@ -62,7 +62,7 @@ func CheckURI(uri string) error {
 }
 
 // The driver's own message can quote part of a password.
-var errBadURI = errors.New("is not a valid MongoDB connection string: write mongodb://[user:password@]host[:port][/?options], " +
+var errBadURI = errors.New("is not a valid MongoDB connection string: write mongodb://host:port/?options, with any user, colon, password and @ before the host, " +
 	"percent-encode any of : / ? # [ ] @ % in the user and password, and check the files that it names")
 
 // checkFiles comes before the driver, which would read a device or a pipe without end.

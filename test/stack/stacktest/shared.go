@@ -61,7 +61,7 @@ var builtBinary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(home, "lifeboat")
-	_, err = servers.RunTool(context.Background(), "go", "build", "-C", root, "-o", binary, "./cmd/lifeboat")
+	_, err = servers.RunTool(context.Background(), "go", "build", "-C", root, "-ldflags=-s -w", "-o", binary, "./cmd/lifeboat")
 	return binary, err
 })
 
