@@ -2,12 +2,36 @@ package chaos
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/lifeboat-dr/lifeboat/test/servers"
+	"github.com/lifeboat-dr/lifeboat/test/stack/stacktest"
 )
+
+func TestAShortScheduleBreaksNoPromise(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	root, err := servers.ModuleRoot()
+	require.NoError(t, err)
+	// The test cache knows only of files that the test itself has looked at.
+	_, err = stacktest.Sources(root)
+	require.NoError(t, err)
+	binary, err := Build(ctx, dir, "lifeboat")
+	require.NoError(t, err)
+	rig, err := StartRig(ctx, dir, func(string) bool { return false })
+	require.NoError(t, err)
+	defer rig.Stop()
+
+	// How soon DR catches up is judged by make chaos, since this machine may be busy.
+	tally := NewTally()
+	err = rig.Run(ctx, Options{Binary: binary, Seed: 6, Rounds: 2, Quick: true, Resume: 3 * time.Minute, Log: t.Output(), Survived: tally.Add})
+	tally.Print(t.Output())
+	require.NoError(t, err)
+	require.Greater(t, tally.Total(), 10)
+	require.Len(t, tally.Checks, 6, "every check must have been made")
+}
 
 func TestMutantsStillFitTheCode(t *testing.T) {
 	root, err := servers.ModuleRoot()
