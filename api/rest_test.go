@@ -163,7 +163,7 @@ func TestSecretsStayHidden(t *testing.T) {
 	s.want(200, "PATCH /connectors/c/config", `{"batch.size":1}`)
 	require.Equal(t, before[0].Secrets+len("?w=1"), s.positions()[0].Secrets, "a patch keeps the secrets")
 	for _, line := range []string{"POST /peer/describe", "GET /streams", "GET /status", "GET /workers", "GET /doctor"} {
-		shown += s.want(200, line, "{}")
+		require.NotContains(t, s.want(200, line, "{}"), "hunter")
 	}
 
 	logged, err := os.ReadFile(s.api.LogPath())

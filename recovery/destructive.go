@@ -87,8 +87,7 @@ func joinHarms(harms []harm) (joined []harm) {
 		if start := few[h.ns]; h.kind == schemas.Delete && h.first.Wall().Sub(start.last.Wall()) == time.Second {
 			h.first, h.count = start.first, h.count+start.count
 		}
-		for i := len(joined) - 1; i >= 0; i-- {
-			earlier := joined[i]
+		for i, earlier := range slices.Backward(joined) {
 			sameRun := h.kind == schemas.Delete && earlier.kind == schemas.Delete && earlier.ns == h.ns
 			partOfIt := h.kind == schemas.DropDatabase && earlier.kind == schemas.Drop && earlier.ns.Database() == h.ns.Database()
 			if (sameRun || partOfIt) && h.first.Wall().Sub(earlier.last.Wall()) <= gap {

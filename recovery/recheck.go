@@ -119,7 +119,7 @@ func (d *direct) versions(ctx context.Context, client *mongodb.Client, suspects 
 	if err != nil {
 		return nil, err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
+	defer cursor.Close(ctx)
 	found := map[string]uint64{}
 	for cursor.Next(ctx) {
 		found[string(mongodb.Key(mongodb.ID(cursor.Current)))] = max(xxhash.Sum64(cursor.Current), absent+1)

@@ -95,7 +95,7 @@ func eachWrite(ctx context.Context, client *mongodb.Client, filter *mongodb.Filt
 	if err != nil {
 		return err
 	}
-	defer stream.Close(ctx) //nolint:errcheck // The server times a cursor out.
+	defer stream.Close(ctx)
 	// The first batch may be empty only because the server has not looked yet.
 	for empty := 0; ; {
 		if !stream.TryNext(ctx) {

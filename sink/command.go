@@ -92,13 +92,13 @@ func (c *command) run(ctx context.Context, client *mongodb.Client) error {
 		return nil
 	}
 	if mongodb.Refused(err) && !mongodb.HasCode(err, mongodb.CodeUnauthorized) {
-		return &writeFailure{c, err}
+		return &writeError{c, err}
 	}
 	if err != nil {
 		return err
 	}
 	if !c.lenient && matched != int64(c.Count) {
-		return &writeFailure{command: c}
+		return &writeError{command: c}
 	}
 	return nil
 }

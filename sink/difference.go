@@ -62,7 +62,7 @@ func (s *Standby) Differences(ctx context.Context, verification string, visit fu
 	if err != nil {
 		return err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
+	defer cursor.Close(ctx)
 	for cursor.Next(ctx) {
 		var difference Difference
 		if err := cursor.Decode(&difference); err != nil || !visit(difference) {

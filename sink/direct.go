@@ -34,7 +34,7 @@ func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
 	if mongodb.HasCode(err, mongodb.CodeNameTwice) {
 		err = a.writeDirect(ctx, direct, singly, true)
 	}
-	failure, failed := errors.AsType[*writeFailure](err)
+	failure, failed := errors.AsType[*writeError](err)
 	if !failed {
 		return s, err
 	}
@@ -48,7 +48,7 @@ func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
 }
 
 // remember stores a divergence, which a restart would take for work already done.
-func (a *applier) remember(ctx context.Context, failure *writeFailure) error {
+func (a *applier) remember(ctx context.Context, failure *writeError) error {
 	if failure.cause != nil && !mongo.IsDuplicateKeyError(failure.cause) {
 		return nil
 	}

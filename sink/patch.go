@@ -29,7 +29,7 @@ func (c *command) byHand(ctx context.Context, client *mongodb.Client) ([]*comman
 	whole := write.Body
 	if write.Kind == schemas.Update {
 		if whole, err = mongodb.ApplyDiff(document, write.Body); err != nil {
-			return nil, &writeFailure{c, err}
+			return nil, &writeError{c, err}
 		}
 	}
 	p, l := planner{abilities: c.abilities, style: ordered}, &lane{target: target}

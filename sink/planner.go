@@ -237,10 +237,10 @@ func (p *planner) addUpdate(l *lane, id bson.RawValue, kind schemas.Kind, body b
 	start, statement := bsoncore.ReserveLength(c.Body)
 	query, statement := bsoncore.AppendDocumentElementStart(statement, "q")
 	statement = mongodb.EndDocument(p.appendShardKey(mongodb.AppendField(statement, "_id", id), l), query)
-	switch {
-	case kind == schemas.Update:
+	switch kind {
+	case schemas.Update:
 		statement = appendDiff(statement, body, p.style <= ordered && !l.target.Target.IsBuckets())
-	case kind == schemas.Insert:
+	case schemas.Insert:
 		statement = bsoncore.AppendBooleanElement(statement, "upsert", true)
 		fallthrough
 	default:

@@ -104,7 +104,7 @@ func (a *applier) emptyRange(ctx context.Context, record *schemas.Record) (empti
 // overcome makes way for a write that failed during a repair. A stale document
 // can hold a unique key, so unique indexes are set aside until the collection is
 // mended. Any other collection is given up, to be copied again.
-func (a *applier) overcome(ctx context.Context, failure *writeFailure) error {
+func (a *applier) overcome(ctx context.Context, failure *writeError) error {
 	entry := failure.command.target
 	if !mongo.IsDuplicateKeyError(failure.cause) || entry.direct() {
 		return a.lose(entry.ID.Namespace)

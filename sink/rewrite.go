@@ -105,7 +105,7 @@ func (r *rewriter) read(ctx context.Context, ns mongodb.Namespace, ids bson.A) e
 	if err != nil {
 		return err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
+	defer cursor.Close(ctx)
 	for cursor.Next(ctx) {
 		r.note(ns, cursor.Current)
 		if r.room -= len(cursor.Current); r.room < 0 {

@@ -60,7 +60,7 @@ func (a *applier) worthHalving(s span) bool {
 // mendMove takes a failed write for half of a move between PROD's shards, which is an
 // insert and a delete in either order, and rewrites the batch to suit. If it is
 // no such thing, the error explains the failure.
-func (a *applier) mendMove(ctx context.Context, s span, failure *writeFailure) error {
+func (a *applier) mendMove(ctx context.Context, s span, failure *writeError) error {
 	for i := s.from; i < s.to && a.fromShards(); i++ {
 		switch record := &s.batch.records[i]; {
 		case record.Seq != failure.command.firstSeq:
@@ -129,7 +129,7 @@ func (a *applier) readAhead(ctx context.Context, b *batch, index int) error {
 
 // passLateDelete passes over a delete whose _id now has another shard key: its insert
 // was applied during the copy, or before a restart.
-func (a *applier) passLateDelete(ctx context.Context, failure *writeFailure, record *schemas.Record) error {
+func (a *applier) passLateDelete(ctx context.Context, failure *writeError, record *schemas.Record) error {
 	if there, err := a.holds(ctx, failure.command); !there {
 		return cmp.Or(err, failure.explain())
 	}
@@ -139,7 +139,7 @@ func (a *applier) passLateDelete(ctx context.Context, failure *writeFailure, rec
 
 // metOrphan gives an error that is worth retrying if a write to a sharded DR met a document
 // that a migration has left on a shard, or not yet handed to it. No query shows such a one.
-func (a *applier) metOrphan(ctx context.Context, s span, failure *writeFailure) error {
+func (a *applier) metOrphan(ctx context.Context, s span, failure *writeError) error {
 	if !a.planner.sharded || !isDuplicateID(failure.cause) {
 		return nil
 	}

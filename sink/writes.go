@@ -33,7 +33,7 @@ func (a *applier) transact(ctx context.Context, s span) error {
 			return err
 		}
 		err = a.commitSpan(ctx, s, func(ctx context.Context) error { return runAll(ctx, a.client, commands) })
-		failure, failed := errors.AsType[*writeFailure](err)
+		failure, failed := errors.AsType[*writeError](err)
 		switch {
 		case err == nil:
 			a.writes += writes
@@ -54,7 +54,7 @@ func (a *applier) transact(ctx context.Context, s span) error {
 }
 
 // makeWay removes the cause of a failure of the plainest plan, or explains it.
-func (a *applier) makeWay(ctx context.Context, s span, failure *writeFailure) error {
+func (a *applier) makeWay(ctx context.Context, s span, failure *writeError) error {
 	if err := a.metOrphan(ctx, s, failure); err != nil {
 		return err
 	}
@@ -123,19 +123,19 @@ func runAll(ctx context.Context, client *mongodb.Client, commands []*command) er
 	return nil
 }
 
-// writeFailure is a command that DR refused, or that matched too few documents.
-type writeFailure struct {
+// writeError is a command that DR refused, or that matched too few documents.
+type writeError struct {
 	command *command
 	// cause is nil for a miss.
 	cause error
 }
 
-func (f *writeFailure) Error() string { return f.explain().Error() }
+func (f *writeError) Error() string { return f.explain().Error() }
 
-func (f *writeFailure) Unwrap() error { return f.cause }
+func (f *writeError) Unwrap() error { return f.cause }
 
 // explain is exact when the command had one statement.
-func (f *writeFailure) explain() error {
+func (f *writeError) explain() error {
 	ns := f.command.target.ID.Namespace
 	what := "the " + f.command.Verb + " of a copied range"
 	if f.command.firstID.Type != 0 {

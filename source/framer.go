@@ -122,7 +122,8 @@ func (f *framer) add(record *schemas.Record) {
 // key is the namespace, then for a write a zero byte and the _id's type and value.
 func (f *framer) key(record *schemas.Record) []byte {
 	start := len(f.current.buffer)
-	buffer := append(f.current.buffer, record.Namespace...)
+	buffer := f.current.buffer
+	buffer = append(buffer, record.Namespace...)
 	if id := mongodb.ID(record.Key); !id.IsZero() {
 		buffer = append(append(buffer, 0, byte(id.Type)), id.Value[:min(len(id.Value), longestKey)]...)
 	}

@@ -64,7 +64,7 @@ func saveStranded(cmd *cobra.Command, o *operation, path string) error {
 	if err != nil {
 		return fmt.Errorf("give --stranded-file a name in a folder that you can write to: %w", err)
 	}
-	defer os.Remove(part.Name()) //nolint:errcheck // It is gone once it has been renamed.
+	defer os.Remove(part.Name())
 	sum := sha256.New()
 	both := io.MultiWriter(part, sum)
 	trailer, err := recovery.ReadLines(cmd.Context(), o.clients[o.site], "/stranded", o.order, func(line []byte) error {

@@ -81,7 +81,7 @@ func TestOnlyTheMachinesOwnURILogsInAsTheMachine(t *testing.T) {
 	const uri = "mongodb://db/?authMechanism=MONGODB-AWS"
 	set := Set{"p": func(_, key string) (string, error) { return map[string]string{"uri": uri, "kind": "AWS"}[key], nil }}
 	for text, allowed := range map[string]bool{
-		" ${p:uri}\n": true, "mongodb://db/?authMechanism=SCRAM-SHA-256": true,
+		"  ${p:uri}\r\n": true, "mongodb://db/?authMechanism=SCRAM-SHA-256": true,
 		uri: false, "mongodb://db/?authMechanism=MONGODB-${p:kind}": false, "${p:uri}&tls=false": false,
 		"mongodb+srv://a:b?c@db/?w=1;AUTH%4dechanism=mongodb%2Doidc": false,
 	} {

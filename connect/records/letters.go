@@ -47,7 +47,7 @@ func (d *deadLetters) add(at data.Origin, record kafka.Record, failure *stageErr
 	}
 	if letterHeaders.Get(d.task.Config) {
 		exception := "org.apache.kafka.connect.errors.DataException"
-		if own, ok := errors.AsType[*Tolerated](failure); ok {
+		if own, ok := errors.AsType[*ToleratedError](failure); ok {
 			exception = cmp.Or(own.Exception, exception)
 		}
 		record.Headers = append(slices.Clip(record.Headers),

@@ -29,24 +29,24 @@ type Holder interface {
 	Held() ([]data.Origin, error)
 }
 
-// Halt is an error of Put which adds that the records before At are durable, so that the task starts again from At.
-type Halt struct {
+// HaltError is an error of Put which adds that the records before At are durable, so that the task starts again from At.
+type HaltError struct {
 	At  data.Origin
 	Err error
 }
 
-func (h *Halt) Error() string { return h.Err.Error() }
-func (h *Halt) Unwrap() error { return h.Err }
+func (h *HaltError) Error() string { return h.Err.Error() }
+func (h *HaltError) Unwrap() error { return h.Err }
 
-// Tolerated is a cause for Reject from a sink that has keys of its own for
+// ToleratedError is a cause for Reject from a sink that has keys of its own for
 // errors. The record is skipped whatever errors.tolerance says, and not logged.
-type Tolerated struct {
+type ToleratedError struct {
 	Err error
 	// Exception, if set, is the Java class that the dead letter's header names.
 	Exception string
 }
 
-func (t *Tolerated) Error() string { return t.Err.Error() }
+func (t *ToleratedError) Error() string { return t.Err.Error() }
 
 // Reject gives up on a record of the batch that is being Put, on Put's
 // goroutine. Nil means that the record is skipped, or goes to the dead letter
@@ -122,7 +122,7 @@ func (r *sinkRun) step(ctx context.Context) (err error) {
 		return err
 	}
 	err = r.deliver(ctx)
-	if halt, halted := errors.AsType[*Halt](err); halted {
+	if halt, halted := errors.AsType[*HaltError](err); halted {
 		if i, _ := r.find(halt.At); i >= 0 {
 			r.fetched[i].Next = halt.At.Offset
 			return cmp.Or(r.settle(ctx, r.fetched[:i+1]), err)
@@ -227,7 +227,7 @@ func (r *sinkRun) reject(record data.Record, cause error) error {
 }
 
 func (r *sinkRun) skip(at data.Origin, raw kafka.Record, failure *stageError) error {
-	if _, decided := errors.AsType[*Tolerated](failure); !decided {
+	if _, decided := errors.AsType[*ToleratedError](failure); !decided {
 		if err := r.tolerate(failure, Describe(at)); err != nil {
 			return err
 		}

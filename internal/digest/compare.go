@@ -103,7 +103,7 @@ func (d *Digest) Walk(ctx context.Context, client *mongodb.Client, scan mongodb.
 	if err != nil {
 		return 0, err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
+	defer cursor.Close(ctx)
 	for ; cursor.Next(ctx); count++ {
 		want, known := expected[string(keyOf(cursor.Current))]
 		delete(expected, string(key))

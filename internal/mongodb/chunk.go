@@ -30,7 +30,7 @@ func (c *Client) ReadChunk(ctx context.Context, scan Scan, budget int) (Chunk, e
 	if err != nil {
 		return chunk, err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
+	defer cursor.Close(ctx)
 	size := 0
 	for size <= 2*budget || len(chunk.Documents) < 2 {
 		if !cursor.Next(ctx) {

@@ -12,7 +12,7 @@ import (
 func TestParseTime(t *testing.T) {
 	const newYear = 1767225600 << 32
 	for text, want := range map[string]Time{
-		"1767225600:4": newYear | 4, " 1767225600:4\r\n": newYear | 4, "4294967295:4294967295": math.MaxUint64,
+		"1767225600:4": newYear | 4, "  1767225600:4\r\n": newYear | 4, "4294967295:4294967295": math.MaxUint64,
 		"2026-01-01T00:00:00Z": newYear | math.MaxUint32, "2026-01-01t02:00:00.5+02:00": newYear | math.MaxUint32,
 	} {
 		got, err := ParseTime(text)

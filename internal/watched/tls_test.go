@@ -46,7 +46,7 @@ func TestServesFromJavasStores(t *testing.T) {
 		server.TLS = config.Get()
 		require.Len(t, server.TLS.Certificates, 1, "or the test server would use its own")
 		server.StartTLS()
-		response, err := transport.Get().RoundTrip(httptest.NewRequest(http.MethodGet, server.URL, nil))
+		response, err := transport.Get().RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil))
 		require.NoError(t, err)
 		response.Body.Close()
 		server.Close()

@@ -256,9 +256,9 @@ func TestAMajorityThatLagsStallsTheSource(t *testing.T) {
 func TestRPOAllowsForClockSkew(t *testing.T) {
 	for _, skew := range []time.Duration{-time.Hour, -10 * time.Second, 0, 10 * time.Second, time.Hour} {
 		e, here := flowingWith(5, 2, 10, 8), now.Add(skew)
-		for i, transit := range []time.Duration{4000, 900, 300, 700, 50, 6000} {
+		for i, transit := range []int{4000, 900, 300, 700, 50, 6000} {
 			sent := ago(float64(100 - 10*i))
-			e.prod.clock.note(sent.Add(skew+transit*time.Millisecond), sent)
+			e.prod.clock.note(sent.Add(skew+time.Duration(transit)*time.Millisecond), sent)
 		}
 		for _, v := range []*topicView{&e.prod, &e.dr} {
 			v.at, v.moved, v.advanced = here, here, here

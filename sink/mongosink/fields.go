@@ -64,8 +64,8 @@ func with(document bson.Raw, name string, value bson.RawValue) bson.Raw {
 	return replaced(document, name, value)
 }
 
-func without(document bson.Raw, name string) bson.Raw {
-	return replaced(document, name, bson.RawValue{})
+func withoutID(document bson.Raw) bson.Raw {
+	return replaced(document, "_id", bson.RawValue{})
 }
 
 func replaced(document bson.Raw, name string, by bson.RawValue) bson.Raw {

@@ -59,7 +59,7 @@ func valueModel(name string, makeID idMaker, partialID bool) model {
 		return modelOf(replace, byBusinessKey(partialID), whole)
 	case "UpdateOneDefaultStrategy":
 		return modelOf(modify, byID, func(value bson.Raw) bson.Raw {
-			return bsoncore.BuildDocument(nil, operator("$set", without(value, "_id")))
+			return bsoncore.BuildDocument(nil, operator("$set", withoutID(value)))
 		})
 	case "UpdateOneTimestampsStrategy":
 		return modelOf(modify, byID, setWithTimes)
@@ -133,7 +133,7 @@ func byBusinessKey(flatten bool) finder {
 		if !ok {
 			return nil, fmt.Errorf("the write model needs an _id that is a document; if the value has its own, set %s", overwriteID.Name())
 		}
-		if d.value = without(d.value, "_id"); flatten {
+		if d.value = withoutID(d.value); flatten {
 			key = flattened(key)
 		}
 		return key, nil

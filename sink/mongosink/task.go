@@ -138,7 +138,7 @@ func (t *task) takeNotice(ctx context.Context, rules *topic, d *draft, e event) 
 	if rules.tolerant {
 		return t.giveUp(rules, d.Record, cause, "")
 	}
-	return &records.Halt{At: *d.Origin, Err: &connect.Error{
+	return &records.HaltError{At: *d.Origin, Err: &connect.Error{
 		Code: "mongosink.collection_gone", Msg: "cannot apply " + records.Describe(*d.Origin), Err: cause,
 		Remedy: fmt.Sprintf("%s that collection yourself and restart the task, or set %s to true to keep it", e.operation, skipDrops.Name()),
 	}}
@@ -153,5 +153,5 @@ func (t *task) giveUp(rules *topic, record *data.Record, cause error, exception 
 	if rules.logged {
 		t.Log.Error("skipped a record", "record", where, "error", cause)
 	}
-	return t.reject(*record, &records.Tolerated{Err: cause, Exception: exception})
+	return t.reject(*record, &records.ToleratedError{Err: cause, Exception: exception})
 }

@@ -225,7 +225,7 @@ func (t *task) refused(ctx context.Context, ns mongodb.Namespace, w *write, refu
 		if err != nil {
 			return err
 		}
-		if old := stored[identity(id)]; old != nil && (w.idIsPlace || bytes.Equal(without(old, "_id"), without(w.body, "_id"))) {
+		if old := stored[identity(id)]; old != nil && (w.idIsPlace || bytes.Equal(withoutID(old), withoutID(w.body))) {
 			return nil // The record has come before.
 		}
 	}

@@ -120,7 +120,7 @@ func readEvents(ctx context.Context, client *mongodb.Client, watch changes.Watch
 
 func spell(event bson.Raw) string {
 	var text strings.Builder
-	for _, name := range strings.Fields("operationType clusterTime collectionUUID ns documentKey fullDocument rawUpdateDescription operationDescription") {
+	for name := range strings.FieldsSeq("operationType clusterTime collectionUUID ns documentKey fullDocument rawUpdateDescription operationDescription") {
 		fmt.Fprintf(&text, "%s=%q ", name, event.Lookup(name).Value)
 	}
 	return text.String()

@@ -128,7 +128,8 @@ func (p *plainWrites) addAll(operations bson.Raw, at bson.RawValue) bool {
 }
 
 func (p *plainWrites) addWrite(e *entry) bool {
-	operation, key, body := "", e.o2, "fullDocument"
+	var operation string
+	key, body := e.o2, "fullDocument"
 	switch {
 	case e.op == 'i':
 		operation = "insert"

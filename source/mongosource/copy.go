@@ -224,7 +224,7 @@ func (c *copier) each(ctx context.Context, scan mongodb.Scan, take func(event bs
 	if err != nil {
 		return err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server times a cursor out.
+	defer cursor.Close(ctx)
 	for err == nil && cursor.Next(ctx) {
 		err = take(withNamespaceLast(cursor.Current))
 	}

@@ -58,7 +58,7 @@ func (t *trial) withKafka(ctx context.Context, s side, use func(sarama.Client, s
 }
 
 func moveLeaders(ctx context.Context, t *trial, s side, _ *rand.Rand) error {
-	return t.withKafka(ctx, s, func(client sarama.Client, admin sarama.ClusterAdmin) error {
+	return t.withKafka(ctx, s, func(_ sarama.Client, admin sarama.ClusterAdmin) error {
 		topics, err := admin.DescribeTopics([]string{t.chain.Topic, t.id + "-offsets", "__transaction_state"})
 		if err != nil {
 			return err

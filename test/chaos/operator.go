@@ -65,12 +65,12 @@ func (t *trial) await(ctx context.Context, promise string, limit time.Duration, 
 
 // describe gives what tells a stuck pipeline from a busy machine.
 func (t *trial) describe(ctx context.Context) string {
-	text := "\n" + machineLoad()
+	text := []byte("\n" + machineLoad())
 	for _, connector := range t.chain.Connectors() {
 		tasks, err := connector.Tasks(ctx)
-		text += fmt.Sprintf("\n%s: %v %v", connector.Name, tasks, err)
+		text = fmt.Appendf(text, "\n%s: %v %v", connector.Name, tasks, err)
 	}
-	return text
+	return string(text)
 }
 
 // machineLoad is empty where the system does not tell.

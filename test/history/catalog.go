@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 )
 
 // names are few, so that steps meet each other's collections.
@@ -81,10 +80,6 @@ func (h *History) existing(fits func(collection) bool) collection {
 		return h.anyName()
 	}
 	return pick(h.Dice, fitting...)
-}
-
-func (h *History) handle(c collection) *mongo.Collection {
-	return h.client.Database(c.database).Collection(c.Name)
 }
 
 // sample picks some of a collection's first documents, in random order.

@@ -171,7 +171,7 @@ func (p *project) begin(name string, healthy bool) {
 			p.begin(other, true)
 		}
 		s, entrypoint := p.enter(name)
-		if command := append(entrypoint, s.locals(service.Command)...); p.awaited(name) {
+		if command := slices.Concat(entrypoint, s.locals(service.Command)); p.awaited(name) {
 			s.must(command...)
 		} else {
 			p.running[name] = s.start(command...)

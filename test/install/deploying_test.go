@@ -69,8 +69,8 @@ func TestTheProductionDeployment(t *testing.T) {
 	operator.write("prod.token", read(t, hosts[0].dir, "ann.token"))
 	operator.write("dr.token", read(t, hosts[1].dir, "ann.token"))
 
-	units := strings.Fields(regexp.MustCompile(`systemctl enable --now (.*)`).FindStringSubmatch(asRoot.commands(t))[1])
-	for _, unit := range units {
+	units := strings.FieldsSeq(regexp.MustCompile(`systemctl enable --now (.*)`).FindStringSubmatch(asRoot.commands(t))[1])
+	for unit := range units {
 		for _, host := range hosts {
 			host.startUnit(unit)
 		}

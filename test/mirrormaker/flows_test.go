@@ -100,10 +100,12 @@ func (f flows) settings(t *testing.T) {
 	prod, dr := f.clusters(t)
 	const topic = "orders.tuned"
 	setting := func(t require.TestingT, name string) string {
-		entries, err := dr.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: "prod." + topic, ConfigNames: []string{name}})
+		topics, err := dr.DescribeConfigs([]*sarama.ConfigResource{
+			{Type: sarama.TopicResource, Name: "prod." + topic, ConfigNames: []string{name}},
+		}, sarama.DescribeConfigsOptions{})
 		require.NoError(t, err)
-		require.Len(t, entries, 1)
-		return entries[0].Value
+		require.Len(t, topics[0].Configs, 1)
+		return topics[0].Configs[0].Value
 	}
 	prod.create(topic, 1, map[string]*string{
 		"cleanup.policy": new("compact"), "segment.ms": new("1234567"), "message.timestamp.type": new("LogAppendTime"),

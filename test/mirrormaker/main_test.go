@@ -131,11 +131,11 @@ func contents(records []*sarama.ConsumerMessage, from int64) (lines []string) {
 		if r.Offset < from {
 			continue
 		}
-		line := fmt.Sprintf("%q %q %d", r.Key, r.Value, r.Timestamp.UnixMilli())
+		line := fmt.Appendf(nil, "%q %q %d", r.Key, r.Value, r.Timestamp.UnixMilli())
 		for _, h := range r.Headers {
-			line += fmt.Sprintf(" %q=%q", h.Key, h.Value)
+			line = fmt.Appendf(line, " %q=%q", h.Key, h.Value)
 		}
-		lines = append(lines, line)
+		lines = append(lines, string(line))
 	}
 	return lines
 }

@@ -137,7 +137,9 @@ func (s sink) rewind() {
 			})
 		}
 	}
-	s.await(func() error { return s.Call(ctx, http.MethodPatch, "/offsets", map[string]any{"offsets": offsets}, nil) })
+	s.await(func() error {
+		return s.Call(ctx, http.MethodPatch, "/offsets", map[string]any{"offsets": offsets}, nil)
+	})
 	require.NoError(s.t, s.Resume(ctx))
 }
 

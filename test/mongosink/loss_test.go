@@ -75,14 +75,14 @@ func TestRecordsThatComeAgainAreStoredOnce(t *testing.T) {
 	topics := map[string]string{
 		"again.oid": "", "again.uuid": idBy + "UuidStrategy", "again.insert": writeBy + "InsertOneDefaultStrategy", "again.series": series,
 	}
-	config := "topics=again.oid,again.uuid,again.insert,again.series"
+	config := []string{"topics=again.oid,again.uuid,again.insert,again.series"}
 	for topic, text := range topics {
 		fill(t, topic, `{t: 1000}`, `{t: 1000}`)
 		for word := range strings.FieldsSeq(text) {
-			config += " topic.override." + topic + "." + word
+			config = append(config, "topic.override."+topic+"."+word)
 		}
 	}
-	s := ours.sink(t, "again", config)
+	s := ours.sink(t, "again", strings.Join(config, " "))
 	s.drain()
 	s.rewind()
 	for topic := range topics {

@@ -100,6 +100,6 @@ func stable(t *testing.T, collection *mongo.Collection, c parity) []bson.Raw {
 			documents[i] = bsoncore.BuildDocument(nil, slices.Concat(elements...))
 		}
 	}
-	slices.SortFunc(documents, func(a, b bson.Raw) int { return slices.Compare(a, b) })
+	slices.SortFunc(documents, slices.Compare)
 	return documents
 }

@@ -57,11 +57,11 @@ func eventually(t testing.TB, check func() error) {
 	require.NoError(t, stack.Await(t.Context(), check))
 }
 
-// until waits until the DR API's report passes a test, and returns that report.
-func (s *sites) until(passes func(*status.Report) bool) (report status.Report) {
+// until waits until the DR API's report passes a test.
+func (s *sites) until(passes func(*status.Report) bool) {
 	s.t.Helper()
 	eventually(s.t, func() error {
-		report = status.Report{}
+		var report status.Report
 		if err := s.DR.API.Call(s.t.Context(), http.MethodGet, "/status", nil, &report); err != nil || passes(&report) {
 			return err
 		}
@@ -69,12 +69,11 @@ func (s *sites) until(passes func(*status.Report) bool) (report status.Report) {
 		report.Print(&text)
 		return fmt.Errorf("status is:\n%s", &text)
 	})
-	return report
 }
 
-func (s *sites) await(state status.State, cause status.HopName) status.Report {
+func (s *sites) await(state status.State, cause status.HopName) {
 	s.t.Helper()
-	return s.until(func(r *status.Report) bool { return r.State == state && r.Cause == cause })
+	s.until(func(r *status.Report) bool { return r.State == state && r.Cause == cause })
 }
 
 // run gives a program's standard output, its standard error and its exit code.

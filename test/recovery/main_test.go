@@ -210,13 +210,12 @@ func (s *sites) history() []recovery.Operation {
 }
 
 // runbook runs a script of docs/runbooks, and demands that it succeeds or fails.
-func (s *sites) runbook(succeeds bool, name string, args ...string) output {
+func (s *sites) runbook(succeeds bool, name string, args ...string) {
 	s.t.Helper()
 	root, err := servers.ModuleRoot()
 	require.NoError(s.t, err)
 	out := s.shell("", append([]string{filepath.Join(root, "docs", "runbooks", name+".sh")}, args...)...)
 	require.Equal(s.t, succeeds, out.code == 0, "%s\n%s", out.stdout, out.stderr)
-	return out
 }
 
 // rollOplog writes outside the stream until PROD's oplog has dropped all that it holds now.

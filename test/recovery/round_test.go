@@ -77,9 +77,9 @@ type strandedLine struct {
 	Namespace struct{ Coll string } `bson:"ns"`
 }
 
-func (s *sites) readStranded(name string) (lines []strandedLine) {
+func (s *sites) readStranded() (lines []strandedLine) {
 	s.t.Helper()
-	file, err := os.Open(filepath.Join(s.dir, name))
+	file, err := os.Open(filepath.Join(s.dir, "stranded.jsonl"))
 	require.NoError(s.t, err)
 	defer file.Close()
 	for text := bufio.NewScanner(file); text.Scan(); {
@@ -152,15 +152,15 @@ func TestFailoverFailbackAndSwitchoverLoseNoAcknowledgedWrite(t *testing.T) {
 	// This attempt ends once it has saved the file, since the mirror cannot be made.
 	require.NoError(t, os.WriteFile(taken, []byte("tasks.max=none\n"), 0o600))
 	s.operate(failure, "failback", "--stranded-file", "stranded.jsonl", "--mirror-config", taken)
-	require.Len(t, s.readStranded("stranded.jsonl"), 8)
+	require.Len(t, s.readStranded(), 8)
 
 	op = s.operate(success, "failback", "--stranded-file", "stranded.jsonl")
 	require.Less(t, op.Repaired[0].Total, int64(30), "only what differs is sent")
-	stranded := s.readStranded("stranded.jsonl")
+	stranded := s.readStranded()
 	require.Len(t, stranded, 8)
 	s.requireFollows(s.Prod, s.DR)
 	s.operate(success, "failback", "--stranded-file", "stranded.jsonl")
-	require.Len(t, s.readStranded("stranded.jsonl"), 8)
+	require.Len(t, s.readStranded(), 8)
 
 	// The same --prod and --dr keep working, for any number of turns.
 	for _, turn := range []struct{ from, to stack.Site }{{s.DR, s.Prod}, {s.Prod, s.DR}} {
@@ -208,7 +208,7 @@ func TestTheRunbooksGoRoundWhenTheOplogHasLostTheStrandedWrites(t *testing.T) {
 	l.write(s.DR, "promoted", 4)
 	s.runbook(true, "failback", "stranded.jsonl")
 	s.requireFollows(s.Prod, s.DR)
-	stranded := s.readStranded("stranded.jsonl")
+	stranded := s.readStranded()
 	var others []string
 	for _, line := range stranded {
 		if line.Namespace.Coll != "ledger" && line.Document != nil {

@@ -18,13 +18,13 @@ func nameOf(collection *mongo.Collection) string {
 	return collection.Database().Name() + "." + collection.Name()
 }
 
-// shard spreads a collection over both shards by zone, cut at the given one.
-func (p pipeline) shard(site stack.Site, collection *mongo.Collection, cut int) {
+// shard spreads a collection over both shards by zone, half each.
+func (p pipeline) shard(site stack.Site, collection *mongo.Collection) {
 	p.t.Helper()
 	p.run(site, "admin", "shardCollection", nameOf(collection), "key", doc("zone", 1))
-	p.run(site, "admin", "split", nameOf(collection), "middle", doc("zone", cut))
+	p.run(site, "admin", "split", nameOf(collection), "middle", doc("zone", zones/2))
 	p.moveChunk(site, collection, 0, 0)
-	p.moveChunk(site, collection, cut, 1)
+	p.moveChunk(site, collection, zones/2, 1)
 }
 
 // moveChunk tries again while a transaction or the balancer is in the way.
@@ -60,7 +60,7 @@ func TestShardedPROD(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, servers.MongoOptions{Shards: 2, Routers: 2, Secure: true}, servers.MongoOptions{Secure: true})
 	sharded, plain := p.fill("depot", "parcels"), p.fill("depot", "plain")
-	p.shard(p.Prod, sharded, zones/2)
+	p.shard(p.Prod, sharded)
 	p.run(p.Prod, "depot", "create", "all", "viewOn", "plain", "pipeline", bson.A{})
 
 	p.in("the first copy outlasts migrations, movePrimary and resharding", func(p pipeline) {
@@ -86,7 +86,7 @@ func TestShardedPROD(t *testing.T) {
 		p.requireEqual()
 		before := p.uuid(p.onDR(late))
 		writes := p.startLoad(sharded)
-		p.shard(p.Prod, late, zones/2)
+		p.shard(p.Prod, late)
 		p.moveChunk(p.Prod, sharded, 0, 1)
 		p.moveChunk(p.Prod, sharded, zones-1, 0)
 		writes.finish()
@@ -128,7 +128,7 @@ func TestShardedPROD(t *testing.T) {
 		p.must(p.Chain.Source.Put(p.t.Context()))
 		p.awaitCaptured()
 		twins := p.fill("twins", "parcels")
-		p.shard(p.Prod, twins, zones/2)
+		p.shard(p.Prod, twins)
 		p.run(p.Prod, "twins", "insert", "parcels", "documents", bson.A{parcel(999, 0)})
 
 		p.run(p.Prod, "depot", "insert", "parcels", "documents", bson.A{parcel(-1, 0)})
@@ -169,14 +169,14 @@ func TestShardedDR(t *testing.T) {
 		writes := p.startLoad(early)
 		p.slowCopy(early)
 		p.run(p.DR, "depot", "createIndexes", "early", "indexes", bson.A{doc("key", doc("zone", 1), "name", "zone_1")})
-		p.shard(p.DR, early, zones/2)
+		p.shard(p.DR, early)
 		writes.more()
 		p.hurryCopy()
 		writes.finish()
 	})
 	p.in("a collection is sharded under writes that change its key", func(p pipeline) {
 		writes := p.startLoad(late)
-		p.shard(p.DR, late, zones/2)
+		p.shard(p.DR, late)
 		writes.more()
 		p.moveChunk(p.DR, late, 0, 1)
 		p.moveChunk(p.DR, late, zones/2, 0)
