@@ -155,7 +155,7 @@ func (t *trial) watchStatus(ctx context.Context) error {
 		asked := time.Now()
 		err := t.DR.API.Call(ctx, http.MethodGet, "/status?target="+rpoTarget.String(), nil, &said)
 		if err != nil || said.RPO == nil && !said.Healthy {
-			return nil // No answer is no lie.
+			return nil //nolint:nilerr // No answer is no lie.
 		}
 		if said.RPO == nil {
 			return violation("loud", "status says healthy, and gives no RPO")
@@ -165,7 +165,7 @@ func (t *trial) watchStatus(ctx context.Context) error {
 			return violation("loud", "status says healthy, and DR has no ledger")
 		}
 		if err != nil {
-			return nil // DR cannot be asked.
+			return nil //nolint:nilerr // DR cannot be asked.
 		}
 		t.tally.check("answers of status held against the true RPO")
 		lacking, _ := t.ledger.recorded(held + 1)
