@@ -90,8 +90,11 @@ func (f *statusFlags) fromAPI(ctx context.Context) (report status.Report, err er
 		_ = f.call(asking, http.MethodGet, other, "/status", nil, &prod) // DR's own report says that PROD is silent.
 	}
 	path := fmt.Sprintf("/status%s&target=%.3fs", f.query(), float64(f.target))
-	if err = f.call(ctx, http.MethodGet, standby, path, nil, &report); err == nil {
-		report.Corroborate(&prod)
+	if err = f.call(ctx, http.MethodGet, standby, path, nil, &report); err != nil {
+		return report, err
 	}
-	return report, err
+	if report.Corroborate(&prod); f.stream == "" {
+		report.AddUnfollowed(&prod)
+	}
+	return report, nil
 }

@@ -43,10 +43,10 @@ groups:
           runbook: docs/monitoring.md#countdowns
 
       - alert: LifeboatDiverged
-        expr: lifeboat_verification_differences > 0
+        expr: max by (stream, standby) (lifeboat_verification_differences > 0 or lifeboat_stream_state{state="diverged"})
         labels: {severity: critical}
         annotations:
-          summary: "The last verification of {{ $labels.standby }} found {{ $value }} differences"
+          summary: "A verification found that {{ $labels.standby }} differs from PROD"
           runbook: docs/runbooks/dr-differs.md
 
       - alert: LifeboatProcessDown

@@ -61,14 +61,17 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'lifeboat_verification_differences{stream="s",standby="dr"}', values: 0 3}
+      - {series: 'lifeboat_verification_differences{stream="s",standby="dr"}', values: 0 3 0}
+      - {series: 'lifeboat_stream_state{stream="s",standby="dr",state="diverged"}', values: _ _ 1}
     alert_rule_test:
       - {alertname: LifeboatDiverged, eval_time: 0m}
       - alertname: LifeboatDiverged
         eval_time: 1m
-        exp_alerts:
+        exp_alerts: &diverged
           - exp_labels: {stream: s, standby: dr, severity: critical}
-            exp_annotations: {summary: "The last verification of dr found 3 differences", runbook: docs/runbooks/dr-differs.md}
+            exp_annotations: {summary: "A verification found that dr differs from PROD", runbook: docs/runbooks/dr-differs.md}
+      # A cheaper check that passes does not clear it.
+      - {alertname: LifeboatDiverged, eval_time: 2m, exp_alerts: *diverged}
 
   - interval: 1m
     input_series:

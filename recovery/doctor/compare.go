@@ -29,6 +29,13 @@ func Compare(dr, prod Report, cause error) Report {
 			subject{e, standby.name()}.compare(standby, all[at])
 		}
 	}
+	for _, source := range prod.Databases {
+		followed := slices.ContainsFunc(all, func(d Database) bool { return d.Role == connect.RoleSink && d.Topic == source.Topic })
+		if source.Role == connect.RoleSource && !followed {
+			subject{e, source.name()}.note(Warning, "standby", "create a sink for it, as docs/runbooks/set-up.md says",
+				"no sink at these sites applies %s", source.Topic)
+		}
+	}
 	return e.finish()
 }
 

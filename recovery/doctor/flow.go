@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/internal/units"
 	"github.com/lifeboat-dr/lifeboat/recovery/status"
@@ -20,12 +21,12 @@ func (e *exam) flow(report *status.Report) {
 		if stream.State == status.Promoted {
 			continue
 		}
-		s := subject{e, "Stream " + stream.Topic}
+		s := subject{e, strings.TrimSuffix("Stream "+stream.Topic+" to "+stream.Standby, " to ")}
 		s.note(unless(stream.Cause == "" && stream.State != status.Stalled, Problem), "flow", stream.Next, "%s", stream.Detail)
 		for _, exposure := range stream.Exposures {
-			s.note(Problem, "protection", exposure.Next, "%s", exposure.Detail)
+			s.note(Problem, "protection: "+string(exposure.State), exposure.Next, "%s", exposure.Detail)
 		}
-		s.oplog(stream.Prod)
+		subject{e, "Stream " + stream.Topic}.oplog(stream.Prod)
 		for _, hop := range stream.Hops {
 			if site := map[status.HopName]string{status.KafkaProd: "PROD", status.Sink: "DR"}[hop.Name]; site != "" {
 				subject{e, topicName(site, stream.Topic)}.retentionBytes(stream.Topic, hop.Topic)
@@ -62,7 +63,14 @@ func (s subject) oplog(prod *status.Prod) {
 }
 
 func (s subject) retentionBytes(name string, topic *status.Topic) {
-	if topic == nil || topic.RetentionBytes < 0 || topic.Inflow == 0 {
+	if topic == nil || topic.RetentionBytes < 0 {
+		return
+	}
+	if topic.Bytes == 0 {
+		s.note(Warning, "retention.bytes", "grant the API's and the mirror's Kafka users Describe on the cluster",
+			"the topic's size cannot be read, so status has no countdown for this limit")
+	}
+	if topic.Inflow == 0 {
 		return
 	}
 	need, each := s.goal.Window(), topic.Inflow/units.Rate(len(topic.Ends))

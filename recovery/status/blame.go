@@ -103,7 +103,7 @@ func (e *evidence) blameKafkaProd() Problem {
 	switch err := e.prod.err; {
 	case e.prod.answers() || errors.Is(err, kafka.ErrUnknownTopic):
 		return flowing
-	case errors.Is(err, syscall.ECONNREFUSED) && !e.arriving(), err != nil && e.Source != nil:
+	case errors.Is(err, syscall.ECONNREFUSED) && !e.arriving(), err != nil && e.Source != nil && e.prodNow().Sub(e.inProd.sent) > stallAfter:
 		// A refusal comes from the far end, so the link is up.
 		return problem(Unreachable, `curl "$PROD_API/health"`, "Kafka PROD is down: %v", err)
 	}
@@ -135,7 +135,8 @@ func (e *evidence) blameSource(kafkaProd Problem) Problem {
 	case quiet:
 		return problem(Stalled, askProd, "Kafka PROD answers, and the source has written nothing to it for %s: the source is down or paused, or MongoDB PROD is.",
 			units.Of(e.prodNow().Sub(e.inProd.sent)))
-	case time.Duration(vitals.MajorityLagSeconds)*time.Second > stallAfter && e.inProd.sent.Sub(e.inProd.captured) > stallAfter:
+	case time.Duration(vitals.MajorityLagSeconds)*time.Second > stallAfter && e.inProd.sent.Sub(e.inProd.captured) > stallAfter &&
+		(!nearest.answers() || nearest.moved.Sub(nearest.advanced) > stallAfter):
 		return problem(Stalled, `mongosh "$PROD_MONGO" --eval 'rs.printSecondaryReplicationInfo()'`,
 			"A majority of MongoDB PROD is %d s behind its primary, and only what a majority holds is sent.", vitals.MajorityLagSeconds)
 	case nearest.answers() && nearest.moved.Sub(nearest.advanced) > 2*stallAfter && e.inProd.mark != nil && e.inProd.mark.Copy == nil:

@@ -82,13 +82,14 @@ func (e *evidence) countDown(s *Stream) {
 		left := vitals.Window(vitals.Sent) - e.prodNow().Sub(e.inProd.captured).Seconds()
 		s.Hops[atSource].Countdown = &Countdown{Left: units.Seconds(int64(max(0, left))), Limit: "oplog", Passed: e.inProd.time < vitals.Start}
 	}
-	s.Hops[atMirror].Countdown = s.Hops[atMirror].retention(e.prodNow().Sub(e.inDR.sent), &e.prod)
-	s.Hops[atSink].Countdown = s.Hops[atSink].retention(e.prodNow().Sub(e.held.sent), &e.dr)
+	s.Hops[atMirror].Countdown = s.Hops[atMirror].retention(e.prodNow().Sub(e.inDR.sent), e.since(e.prod.at), &e.prod)
+	s.Hops[atSink].Countdown = s.Hops[atSink].retention(e.prodNow().Sub(e.held.sent), 0, &e.dr)
 }
 
 // retention gives the nearer of a topic's two bounds, for a reader whose next
-// record has an age. It is nil if there is none.
-func (h *Hop) retention(age time.Duration, v *topicView) (nearest *Countdown) {
+// record has an age. The topic is taken to have gone on filling for the time that
+// it was unseen. It is nil if there is no bound.
+func (h *Hop) retention(age time.Duration, unseen units.Seconds, v *topicView) (nearest *Countdown) {
 	topic := h.Topic
 	if topic == nil || h.Position == nil {
 		return nil
@@ -102,6 +103,10 @@ func (h *Hop) retention(age time.Duration, v *topicView) (nearest *Countdown) {
 		limit("retention.ms", topic.Retention-units.Of(age))
 	}
 	offsets := h.Position.Offsets[:min(len(h.Position.Offsets), len(topic.Ends))]
+	if len(offsets) == 0 && topic.RetentionBytes >= 0 && topic.Inflow > 0 {
+		// A reader that has not reported since the API started is placed by its age.
+		limit("retention.bytes", units.Bytes(topic.RetentionBytes).At(topic.Inflow/units.Rate(len(topic.Ends)))-units.Of(age))
+	}
 	for i, offset := range offsets {
 		if topic.RetentionBytes < 0 || topic.Inflow == 0 || offset < 0 || i >= len(v.sizes) || topic.Ends[i] == topic.Starts[i] {
 			continue
@@ -109,7 +114,7 @@ func (h *Hop) retention(age time.Duration, v *topicView) (nearest *Countdown) {
 		// Records are taken to be of one size, and the partition to keep its share of the inflow.
 		unread := float64(v.sizes[i]) * float64(max(0, topic.Ends[i]-offset)) / float64(topic.Ends[i]-topic.Starts[i])
 		if share := units.Rate(float64(v.sizes[i]) / float64(topic.Bytes)); share > 0 {
-			limit("retention.bytes", units.Bytes(float64(topic.RetentionBytes)-unread).At(topic.Inflow*share))
+			limit("retention.bytes", units.Bytes(float64(topic.RetentionBytes)-unread).At(topic.Inflow*share)-unseen)
 		}
 	}
 	for i, offset := range offsets {

@@ -19,6 +19,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/internal/units"
+	"github.com/lifeboat-dr/lifeboat/mirror"
 	"github.com/lifeboat-dr/lifeboat/recovery"
 	"github.com/lifeboat-dr/lifeboat/schemas"
 	"github.com/lifeboat-dr/lifeboat/sink"
@@ -246,9 +247,18 @@ func TestAMarkThatCameDuringAnOutageSaysNothingOfSkew(t *testing.T) {
 	require.Equal(t, 1, v.clock.samples)
 }
 
-func TestAMajorityThatLagsStallsTheSource(t *testing.T) {
+func TestASlowCommitSaysNothingOfSkew(t *testing.T) {
+	v, slow := viewOf(markOf(5, 0)), markOf(4, 0)
+	slow.Vitals.CommitMillis = 4000
+	v.note(now, tailOf(slow))
+	require.Zero(t, v.clock.samples)
+}
+
+func TestAMajorityThatLagsStallsTheSourceOnlyIfItStandsStill(t *testing.T) {
 	e := flowingWith(40, 0, 0, 0)
 	e.prod.tail.mark.Vitals.MajorityLagSeconds = 40
+	require.True(t, judged(e).Healthy)
+	e.prod.advanced = ago(6)
 	s := judged(e)
 	require.Equal(t, []any{Stalled, Source, units.Seconds(40)}, []any{s.State, s.Cause, *s.RPO})
 }
@@ -294,6 +304,14 @@ func TestCountdowns(t *testing.T) {
 	e.dr.policy.RetentionBytes, e.dr.offsets.rate = 1e6, 10
 	require.Equal(t, &Countdown{Left: 90, Limit: "retention.bytes"}, judged(e).Hops[atSink].Countdown)
 
+	// The mirror has not reported, and its next record is an hour old.
+	e.prod.policy.RetentionBytes, e.prod.offsets.rate = 72e6, 10
+	require.Equal(t, &Countdown{Left: units.Hour, Limit: "retention.bytes"}, judged(e).Hops[atMirror].Countdown)
+
+	// Kafka PROD goes on filling while the link is cut.
+	e.copied, e.prod.at = []mirror.PartitionProgress{{Topic: "t", Position: 1000}}, ago(1800)
+	require.Equal(t, &Countdown{Left: 90 * units.Minute, Limit: "retention.bytes"}, judged(e).Hops[atMirror].Countdown)
+
 	e.prod.tail.mark.Vitals.Bytes = 50e9
 	require.Equal(t, 39*units.Hour, judged(e).Hops[atSource].Countdown.Left, "an oplog that is half full")
 }
@@ -309,11 +327,28 @@ func TestNamesStayOutOfTheShellAndTheTerminal(t *testing.T) {
 	require.NotContains(t, text.String(), "\x1b")
 }
 
+func sending(topic string) *evidence {
+	e := newEvidence(route{Stream: recovery.Stream{Topic: topic, Source: running(connect.RoleSource)}})
+	e.dr = viewOf(markOf(1, 0))
+	return e
+}
+
+func TestAStreamWithNoSinkIsNotProtected(t *testing.T) {
+	report := newReport(now, []Stream{judged(flowingWith(1, 0, 0, 0))})
+	report.AddUnfollowed(new(newReport(now, []Stream{judged(sending("t"))})))
+	require.True(t, report.Healthy)
+	report.AddUnfollowed(new(newReport(now, []Stream{judged(sending("t")), judged(sending("other"))})))
+	require.Equal(t, []any{false, Unconfigured, "other"}, []any{report.Healthy, report.State, report.Topic})
+}
+
 func TestPRODTellsItsKafkaFromTheLink(t *testing.T) {
 	for cause, kafkaErr := range map[HopName]error{KafkaProd: context.DeadlineExceeded, Mirror: nil} {
-		there := newEvidence(route{Stream: recovery.Stream{Topic: "t", Source: running(connect.RoleSource)}})
-		there.dr = viewOf(markOf(1, 0))
-		there.dr.err = kafkaErr
+		there := sending("t")
+		if kafkaErr != nil {
+			there.dr.err = kafkaErr
+			require.Equal(t, Sending, judged(there).State, "one look that fails is no outage")
+			there.dr.tail = tailOf(markOf(60, 0))
+		}
 		here := stillFor(60)
 		here.prod.err, here.peer = context.DeadlineExceeded, newReport(now, []Stream{judged(there)})
 		s := judged(here)

@@ -124,7 +124,7 @@ func (h *Hop) collect(add adder) {
 	if h.Countdown != nil {
 		add(leftMetric, float64(h.Countdown.Left), name)
 	}
-	if h.Position == nil || h.Name != Mirror && h.Name != Sink {
+	if h.Position == nil || len(h.Position.Offsets) == 0 || h.Name != Mirror && h.Name != Sink {
 		return
 	}
 	add(behindMetric, float64(h.Position.Behind), name)

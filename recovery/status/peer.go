@@ -29,6 +29,19 @@ func (r *Report) Corroborate(prod *Report) {
 	*r = newReport(r.At, r.Streams)
 }
 
+// AddUnfollowed adds the streams that PROD sends and for which this site has no sink.
+func (r *Report) AddUnfollowed(prod *Report) {
+	for _, sent := range prod.Streams {
+		if sent.State != Sending || slices.ContainsFunc(r.Streams, func(s Stream) bool { return s.Topic == sent.Topic }) {
+			continue
+		}
+		sent.State, sent.Cause, sent.Next = Unconfigured, Sink, "docs/runbooks/set-up.sh"
+		sent.Detail = "PROD sends " + sent.Topic + ", and no sink at this site applies it. If another site does, choose this site's stream with --stream."
+		r.Streams = append(r.Streams, sent)
+	}
+	*r = newReport(r.At, r.Streams)
+}
+
 // corroborate takes from PROD what DR can only guess: why the source is silent,
 // and whether Kafka PROD or the link is down.
 func (s *Stream) corroborate(report *Report) {

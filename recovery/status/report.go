@@ -215,6 +215,8 @@ func (s *Stream) gravity() int {
 		return 0
 	case s.State == Sending:
 		return 1
+	case s.State == Unconfigured:
+		return 4
 	case s.Standby == "":
 		return 2
 	case s.Healthy:

@@ -154,7 +154,10 @@ func (v *topicView) note(now time.Time, next tail) {
 	}
 	// A mark that came while this could not look may be of any age.
 	if watched := now.Sub(v.at) < lookTimeout+period; watched && next.mark != nil && v.tail.mark != nil && next.mark.Vitals.Sent.After(v.tail.mark.Vitals.Sent) {
-		v.clock.note(now, next.mark.Vitals.Sent)
+		// A slow commit looks like a clock that is ahead, but never like one that is behind.
+		if vitals := &next.mark.Vitals; time.Duration(vitals.CommitMillis)*time.Millisecond < transit/4 || now.Before(vitals.Sent) {
+			v.clock.note(now, vitals.Sent)
+		}
 	}
 	v.at, v.tail = now, next
 	v.records.note(now, next.place.Run, next.place.Seq, rateSpan)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lifeboat-dr/lifeboat/recovery/status"
 	"github.com/lifeboat-dr/lifeboat/test/compare"
 	"github.com/lifeboat-dr/lifeboat/test/servers"
 	"github.com/lifeboat-dr/lifeboat/test/stack"
@@ -115,6 +116,14 @@ func TestChainRunsWithTheDocumentedRights(t *testing.T) {
 	chain.Mirror.Config[prefix+"sasl.jaas.config"] = `a.B required username="mirror" password="` + secret + `";`
 	require.NoError(t, chain.Mirror.Put(t.Context()))
 	replicates()
+	for api, state := range map[*stack.API]status.State{s.Prod.API: status.Sending, s.DR.API: status.Healthy} {
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			var report status.Report
+			require.NoError(c, api.Call(t.Context(), http.MethodGet, "/status", nil, &report))
+			require.Equal(c, state, report.State, report.Detail)
+			require.Equal(c, status.Flowing, report.Streams[0].Hops[1].State, "Kafka PROD can be watched")
+		}, patience, pause)
+	}
 	for _, process := range s.Processes {
 		require.NotContains(t, process.LogTail(10000), "not authorized")
 	}
