@@ -113,8 +113,8 @@ func (c *collection) createIndexes(indexes []bson.Raw) bson.D {
 // standbyIndex is the specification that builds an index of PROD's on DR.
 func (c *collection) standbyIndex(index bson.Raw) bson.D {
 	spec := mongodb.Without(index, ttlField, "ns")
-	if c.Collated && index.Lookup("collation").IsZero() {
-		// Listed without one, an index has the simple collation, not the collection's.
+	if version, _ := index.Lookup("v").AsInt64OK(); c.Collated && index.Lookup("collation").IsZero() && version != 1 {
+		// Listed without one, an index has the simple collation, not the collection's. Version 1 has no other, and may not name it.
 		spec = append(spec, bson.E{Key: "collation", Value: bson.D{{Key: "locale", Value: "simple"}}})
 	}
 	return spec

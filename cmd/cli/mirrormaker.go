@@ -77,6 +77,11 @@ func (m *mirrorMaker) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.path, err)
 	}
+	for _, site := range sites {
+		if _, err := m.credentials(site); err != nil {
+			return fmt.Errorf("cluster %s: %w", site.Alias, err)
+		}
+	}
 	if m.dryRun {
 		return printSites(cmd, sites)
 	}
@@ -108,10 +113,7 @@ func (m *mirrorMaker) serve(ctx context.Context, site mm2.Site, port int) error 
 	if err := (&siteFlags{Settings: m.settings(site)}).check(); err != nil {
 		return err
 	}
-	credentials, err := security.OpenWith(m.path, func() (map[string]string, error) {
-		file, err := m.read()
-		return file.Security(site.Alias), err
-	})
+	credentials, err := m.credentials(site)
 	if err != nil {
 		return err
 	}
@@ -129,6 +131,20 @@ func (m *mirrorMaker) serve(ctx context.Context, site mm2.Site, port int) error 
 	})
 	running.Go(func() error { return m.apply(ctx, site, credentials, listener.Addr().String()) })
 	return running.Wait()
+}
+
+// credentials reads a site's security keys, and checks those of the clusters that it copies from.
+func (m *mirrorMaker) credentials(site mm2.Site) (*security.Source, error) {
+	source, err := security.OpenWith(m.path, func() (map[string]string, error) {
+		file, err := m.read()
+		return file.Security(site.Alias), err
+	})
+	for _, values := range site.Connectors {
+		if err == nil {
+			_, err = source.For(mm2.SourceBrokers(values))
+		}
+	}
+	return source, err
 }
 
 func (m *mirrorMaker) settings(site mm2.Site) heartbeat.Settings {
@@ -166,7 +182,9 @@ func (m *mirrorMaker) apply(ctx context.Context, site mm2.Site, credentials *sec
 	for _, name := range slices.Sorted(maps.Keys(site.Connectors)) {
 		values := site.Connectors[name]
 		if here, found := existing[name]; found && !here.Unfinished() {
-			err = rest.Configure(ctx, name, values)
+			if err = rest.Configure(ctx, name, values); err == nil {
+				err = rest.Revive(ctx, name)
+			}
 		} else {
 			err = rest.Install(ctx, name, values, takeover.Running, func() ([]connect.StoredOffset, error) {
 				// Offsets outlive a connector, and its own are later than MirrorMaker's.

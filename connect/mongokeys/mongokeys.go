@@ -28,15 +28,15 @@ var (
 // Keys are all but connection.uri, whose default differs.
 var Keys = []config.Definition{
 	apiVersion, apiDeprecations, apiStrict,
-	refused(config.String("connection.ssl.truststore"), noTrustStore), refused(config.Password("connection.ssl.truststorePassword"), noTrustStore),
-	refused(config.String("connection.ssl.keystore"), noKeyStore), refused(config.Password("connection.ssl.keystorePassword"), noKeyStore),
-	refused(config.Bool("mongo.custom.auth.mechanism.enable").Default(false), noProvider),
-	refused(config.String("mongo.custom.auth.mechanism.providerClass"), noProvider),
+	Refused(config.String("connection.ssl.truststore"), noTrustStore), Refused(config.Password("connection.ssl.truststorePassword"), noTrustStore),
+	Refused(config.String("connection.ssl.keystore"), noKeyStore), Refused(config.Password("connection.ssl.keystorePassword"), noKeyStore),
+	Refused(config.Bool("mongo.custom.auth.mechanism.enable").Default(false), noProvider),
+	Refused(config.String("mongo.custom.auth.mechanism.providerClass"), noProvider),
 	provider,
 }
 
-// refused lets a key have only its zero value.
-func refused[T comparable](key config.Key[T], remedy string) config.Key[T] {
+// Refused lets a key have only its zero value.
+func Refused[T comparable](key config.Key[T], remedy string) config.Key[T] {
 	return key.Doc("Refused: " + remedy + ".").Check(func(value T) error {
 		if value == *new(T) {
 			return nil

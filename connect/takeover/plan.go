@@ -112,17 +112,15 @@ func (o Order) checkClusters(ctx context.Context) error {
 func (o Order) draft(name string, theirs Connector, ours map[string]Connector) Move {
 	m := Move{Name: name, Outcome: Planned, State: theirs.Status.Connector.State, values: config.Values{}}
 	maps.Copy(m.values, theirs.Info.Config)
-	for key, value := range o.Set {
-		if m.values[key] = value; strings.TrimSpace(value) == "" {
-			delete(m.values, key)
-		}
-	}
+	o.applySet(&m)
 	m.Class = connect.ClassName.Get(m.values)
 	switch here, exists := ours[name]; {
 	case exists && here.Unfinished():
 		m.State = State(connect.Importing.Get(here.Info.Config))
 	case exists && m.State == Stopped:
-		m.Outcome, m.State = Already, here.Status.Connector.State
+		if m.Outcome, m.State = Already, here.Status.Connector.State; m.State == Stopped {
+			m.Warnings = append(m.Warnings, "it is stopped on both sides; to run it here, PUT "+pathOf(name, "/resume"))
+		}
 		return m
 	case exists:
 		m.refuse("%s has a connector of this name too, and this one is not stopped; delete one of them", o.To.URL)
@@ -131,6 +129,14 @@ func (o Order) draft(name string, theirs Connector, ours map[string]Connector) M
 		m.State = Running
 	}
 	return m
+}
+
+func (o Order) applySet(m *Move) {
+	for key, value := range o.Set {
+		if m.values[key] = value; strings.TrimSpace(value) == "" {
+			delete(m.values, key)
+		}
+	}
 }
 
 // review looks for whatever would fail once the connector is stopped in Kafka Connect.
@@ -151,10 +157,18 @@ func (o Order) review(ctx context.Context, m *Move) error {
 		return err
 	}
 	for _, key := range keys {
-		if slices.Contains([]string{"key.converter", "value.converter", "header.converter"}, key.Name) {
+		switch key.Name {
+		case "key.converter", "value.converter", "header.converter":
 			o.pinConverter(m, key.Name)
+		case startupMode:
+			m.pinStart()
+		case javaRelease:
+			if err := o.pinRelease(ctx, m); err != nil {
+				return err
+			}
 		}
 	}
+	o.applySet(m)
 	var verdict struct {
 		Configs []struct {
 			Value struct{ Errors, Warnings []string }
@@ -170,24 +184,6 @@ func (o Order) review(ctx context.Context, m *Move) error {
 		m.Warnings = append(m.Warnings, key.Value.Warnings...)
 	}
 	return o.requireWorker(ctx, m)
-}
-
-// pinConverter writes the workers' converter into the configuration. REST does
-// not show it, and another default would change the records' format unseen.
-func (o Order) pinConverter(m *Move, key string) {
-	switch {
-	case strings.TrimSpace(m.values[key]) != "":
-	case o.Worker[key] != "":
-		// Kafka Connect ignores a connector's options unless it also names the class.
-		maps.DeleteFunc(m.values, func(name, _ string) bool { return strings.HasPrefix(name, key+".") })
-		for name, value := range o.Worker {
-			if name == key || strings.HasPrefix(name, key+".") {
-				m.values[name] = value
-			}
-		}
-	case key != "header.converter":
-		m.refuse("it uses the workers' %s, which REST does not show; give their properties file with --worker-config", key)
-	}
 }
 
 func (o Order) requireWorker(ctx context.Context, m *Move) error {

@@ -47,9 +47,23 @@ func (o Order) move(ctx context.Context, m *Move, say func(string)) error {
 	}
 	say("waiting for " + m.Name + " to run here")
 	if err := o.To.awaitTasks(ctx, m.Name); err != nil {
-		return fmt.Errorf("it has moved, with its offsets, but %w", err)
+		say("giving " + m.Name + " back to Kafka Connect")
+		if stuck := o.giveBack(ctx, m.Name); stuck != nil {
+			return fmt.Errorf("it has moved, with its offsets, but %w. It could not be given back: %w", err, stuck)
+		}
+		return fmt.Errorf("it runs in Kafka Connect again, because here %w", err)
 	}
 	return nil
+}
+
+func (o Order) giveBack(ctx context.Context, name string) error {
+	if _, err := o.To.stop(ctx, name); err != nil {
+		return err
+	}
+	if err := o.To.Delete(ctx, name); err != nil {
+		return err
+	}
+	return o.From.call(ctx, http.MethodPut, pathOf(name, "/resume"), nil, nil)
 }
 
 // stop gives a connector's offsets once its tasks have ended.

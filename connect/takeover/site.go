@@ -1,5 +1,5 @@
 // Package takeover moves connectors, with their offsets, from a running Kafka
-// Connect cluster to a site. It uses only the REST APIs of both, so it knows no class.
+// Connect cluster to a site. It uses only the REST APIs of both.
 package takeover
 
 import (
@@ -99,6 +99,11 @@ func (a API) Configure(ctx context.Context, name string, values config.Values) e
 	return a.call(ctx, http.MethodPut, pathOf(name, "/config"), values, nil)
 }
 
+// Revive restarts a connector's failed tasks.
+func (a API) Revive(ctx context.Context, name string) error {
+	return a.call(ctx, http.MethodPost, pathOf(name, "/restart?includeTasks=true&onlyFailed=true"), nil, nil)
+}
+
 // Delete removes a connector.
 func (a API) Delete(ctx context.Context, name string) error {
 	return a.call(ctx, http.MethodDelete, pathOf(name, ""), nil, nil)
@@ -147,6 +152,9 @@ func (a API) replaceOffsets(ctx context.Context, name string, given []connect.St
 		return err
 	}
 	kept := byPartition(given)
+	if maps.Equal(kept, byPartition(stored)) {
+		return nil // Writing them again could undo the forerunner's last commit.
+	}
 	for partition := range byPartition(stored) {
 		if _, found := kept[partition]; !found {
 			given = append(given, connect.StoredOffset{Partition: json.RawMessage(partition), Value: json.RawMessage("null")})

@@ -29,8 +29,8 @@ func Fields(document bson.Raw) iter.Seq2[[]byte, bson.RawValue] {
 }
 
 // AppendField adds a field to a document that is being built.
-func AppendField(dst []byte, name string, value bson.RawValue) []byte {
-	return append(bsoncore.AppendHeader(dst, bsoncore.Type(value.Type), name), value.Value...)
+func AppendField[Name string | []byte](dst []byte, name Name, value bson.RawValue) []byte {
+	return append(append(append(append(dst, byte(value.Type)), name...), 0), value.Value...)
 }
 
 // Without gives a document's fields but the named ones, to build a command from.

@@ -29,6 +29,17 @@ func Document(text string) (bson.Raw, error) {
 	return value.Value, err
 }
 
+// Setting is Value, but takes backslashes as they are if they are no escapes, as Java does for the sake of regular expressions.
+func Setting(text string) (bson.RawValue, error) {
+	value, err := Value(text)
+	if err != nil {
+		if literal, again := Value(strings.ReplaceAll(text, `\`, `\\`)); again == nil {
+			return literal, nil
+		}
+	}
+	return value, err
+}
+
 // Value reads text that is one value of any type.
 func Value(text string) (bson.RawValue, error) {
 	p := parser{text: strings.TrimPrefix(text, "\ufeff"), out: make([]byte, 0, len(text)+16)}

@@ -33,19 +33,20 @@ func (l link) syncACLs(ctx context.Context, topics []string) error {
 }
 
 // aclsOfCopies lets nobody write to a copy. A grant must name its topic, but a
-// denial counts by any pattern, or the copy would be more open than its source.
+// denial to read counts by any pattern, or the copy would be more open than its source.
 func (p policy) aclsOfCopies(topics []string, sources []kafka.ACL) (copies []kafka.ACL) {
 	for _, acl := range sources {
 		allows, prefixed := acl.PermissionType == sarama.AclPermissionAllow, acl.ResourcePatternType == sarama.AclPatternPrefixed
 		if allows && acl.Operation == sarama.AclOperationWrite {
 			continue
 		}
-		if allows && acl.Operation == sarama.AclOperationAll {
+		// A wide denial of more than reading could lock the mirror out.
+		if (allows || prefixed || acl.ResourceName == "*") && acl.Operation == sarama.AclOperationAll {
 			acl.Operation = sarama.AclOperationRead
 		}
 		for _, topic := range topics {
 			covers := prefixed && strings.HasPrefix(topic, acl.ResourceName) || !prefixed && acl.ResourceName == "*"
-			if !prefixed && acl.ResourceName == topic || covers && !allows {
+			if !prefixed && acl.ResourceName == topic || covers && !allows && acl.Operation == sarama.AclOperationRead {
 				copies = append(copies, kafka.ACL{Acl: acl.Acl, Resource: sarama.Resource{
 					ResourceType: sarama.AclResourceTopic, ResourceName: p.rename(topic), ResourcePatternType: sarama.AclPatternLiteral,
 				}})

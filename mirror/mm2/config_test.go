@@ -75,9 +75,10 @@ func TestPolicies(t *testing.T) {
 		{config.Values{"replication.policy.separator": "_"}, "dr_orders", ""},
 		{identity, "dr.orders", "dr.orders"},
 		{identity, "heartbeats", "prod.heartbeats"},
+		{identity, "lifeboat-configs", ""},
 		{identity, "dr.heartbeats", ""},
 	} {
-		p, got := newPolicy(with(c.keys), "lifeboat"), ""
+		p, got := newPolicy(with(c.keys), "lifeboat-mm2"), ""
 		if p.copies(c.topic) {
 			got = p.rename(c.topic)
 		}
@@ -88,14 +89,17 @@ func TestPolicies(t *testing.T) {
 		[]string{p.checkpointsTopic(), p.syncsTopic(mirror.Source), p.syncsTopic(mirror.Target)})
 }
 
-func TestDenialsOfAnyPatternAreCopied(t *testing.T) {
+func TestDenialsToReadOfAnyPatternAreCopied(t *testing.T) {
 	rule := func(name string, pattern sarama.AclResourcePatternType, permission sarama.AclPermissionType) kafka.ACL {
 		return kafka.ACL{
 			Resource: sarama.Resource{ResourceType: sarama.AclResourceTopic, ResourceName: name, ResourcePatternType: pattern},
 			Acl:      sarama.Acl{Operation: sarama.AclOperationRead, PermissionType: permission},
 		}
 	}
+	noWrites := rule("*", sarama.AclPatternLiteral, sarama.AclPermissionDeny)
+	noWrites.Operation = sarama.AclOperationWrite
 	got := newPolicy(with(nil), "lifeboat").aclsOfCopies([]string{"orders", "stock"}, []kafka.ACL{
+		noWrites,
 		rule("*", sarama.AclPatternLiteral, sarama.AclPermissionAllow),
 		rule("or", sarama.AclPatternPrefixed, sarama.AclPermissionDeny),
 	})

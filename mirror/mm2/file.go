@@ -117,6 +117,11 @@ func checkFlow(values, back config.Values) error {
 			return errors.New("each of its clusters needs ALIAS.bootstrap.servers")
 		}
 	}
+	for key := range values {
+		if securityKey.MatchString(clientKey.ReplaceAllString(key, "$3")) {
+			return fmt.Errorf("%s would be stored in Kafka, and there is one client for each cluster; give it once, as ALIAS.%s", key, clientKey.ReplaceAllString(key, "$3"))
+		}
+	}
 	keepsNames := func(values config.Values) bool {
 		return enabled.Get(values) && means(policyClass.Get(values), identityPolicy)
 	}
@@ -126,6 +131,9 @@ func checkFlow(values, back config.Values) error {
 	}
 	return review(values)
 }
+
+// SourceBrokers gives the cluster that one of a Site's connectors copies from.
+func SourceBrokers(values config.Values) []string { return sourceBrokers.Get(values) }
 
 // flow gives the keys of one flow: bare ones, then those of its clusters, then its own.
 func (f File) flow(source, target string, aliases []string) config.Values {

@@ -28,7 +28,9 @@ func newPolicy(values config.Values, groupID string) policy {
 		source: sourceAlias.Get(values), target: targetAlias.Get(values), separator: separator.Get(values), internal: ".",
 		identity: means(policyClass.Get(values), identityPolicy),
 		included: filter(values, topics), excluded: filter(values, topicsExclude, topicsOld),
-		heartbeats: copyHeartbeats.Get(values), reserved: mirror.Reserved(groupID),
+		heartbeats: copyHeartbeats.Get(values),
+		// A DR site may run beside this one, with the default group id. Its schemas are for copying.
+		reserved: append(mirror.Reserved(groupID), "lifeboat-configs", "lifeboat-offsets", "lifeboat-status"),
 	}
 	if internalSeparator.Get(values) {
 		p.internal = p.separator

@@ -94,11 +94,18 @@ func Plan(ctx context.Context, prod, dr *Site, r Request) ([]Step, error) {
 // checkSites refuses whatever could send data the wrong way, or give a topic two writers.
 func (r Request) checkSites(ctx context.Context, prod, dr *Site) error {
 	sourceName, _, sinkName := r.Names()
-	if there := dr.part(sinkName); there != nil && there.Target == control.Stopped {
-		return fmt.Errorf("connector %s is stopped, as after a failover; `lifeboat status` says what to do next", sinkName)
+	var standby status.Report
+	if there := dr.part(sinkName); there != nil {
+		if err := dr.call(ctx, http.MethodGet, "/status?stream="+url.QueryEscape(sinkName), nil, &standby); err != nil {
+			return err
+		}
+		// The sink is stopped a moment after the promotion.
+		if there.Target == control.Stopped || standby.State == status.Promoted {
+			return fmt.Errorf("connector %s is stopped, as after a failover; `lifeboat status` says what to do next", sinkName)
+		}
 	}
 	if prod == dr {
-		return r.checkOneSite(ctx, dr)
+		return r.checkOneSite(dr, &standby)
 	}
 	switch {
 	case prod.clusterID == dr.clusterID:
@@ -111,18 +118,12 @@ func (r Request) checkSites(ctx context.Context, prod, dr *Site) error {
 	return nil
 }
 
-func (r Request) checkOneSite(ctx context.Context, site *Site) error {
+func (r Request) checkOneSite(site *Site, standby *status.Report) error {
 	sourceName, mirrorName, sinkName := r.Names()
 	hasSource, hasSink := site.part(sourceName) != nil, site.part(sinkName) != nil
-	// A sink with no source here may be fed by a mirror that is not lifeboat's.
-	var fed status.Report
-	if hasSink && !hasSource {
-		if err := site.call(ctx, http.MethodGet, "/status?stream="+url.QueryEscape(sinkName), nil, &fed); err != nil {
-			return err
-		}
-	}
 	switch {
-	case site.part(mirrorName) != nil || fed.RPO != nil:
+	// A sink with no source here may be fed by a mirror that is not lifeboat's.
+	case site.part(mirrorName) != nil || !hasSource && standby.RPO != nil:
 		return fmt.Errorf("%s receives this stream from another site; name that site's API with --prod", site.api.URL)
 	case hasSource && !hasSink:
 		return fmt.Errorf("%s has the source and no sink, so it is a PROD site; name it with --prod, and DR's API with --dr", site.api.URL)

@@ -21,8 +21,9 @@ type changeRules struct{ dropNulls, skipDrops bool }
 type event struct {
 	operation                  string
 	key, document, description bson.RawValue
-	// seconds is the cluster time, or zero.
-	seconds int64
+	// source is the namespace as the event spells it, and time its cluster time. Both may be missing.
+	source []byte
+	time   mongodb.Time
 }
 
 func readEvent(value bson.Raw) (e event, err error) {
@@ -37,8 +38,9 @@ func readEvent(value bson.Raw) (e event, err error) {
 		case "updateDescription":
 			e.description = member
 		case "clusterTime":
-			seconds, _, _ := member.TimestampOK()
-			e.seconds = int64(seconds)
+			e.time = mongodb.TimeOf(member)
+		case "ns":
+			e.source = member.Value
 		}
 	}
 	if e.operation = strings.ToLower(e.operation); e.operation == "" {
@@ -63,9 +65,9 @@ func (r changeRules) write(e event, sharded bool) (w write, err error) {
 	if id.IsZero() || id.Type == bson.TypeUndefined || actsAsQuery(id) && (!isObject(id) || field(id.Value, "$ref").IsZero()) {
 		return w, errors.New("the event's documentKey is not a document with a valid _id; the source's output.format.value must be json or bson")
 	}
-	w = write{id: id, filter: key, seconds: e.seconds}
-	if !sharded && e.operation != "delete" && !isOnlyID(key, id) {
-		// The shard key may have changed since. A delete keeps it, because the insert of a moved document can come first.
+	w = write{id: id, filter: key, time: e.time, inserts: e.operation == "insert"}
+	if !sharded && e.operation != "delete" && !w.inserts && !isOnlyID(key, id) {
+		// The shard key may have changed since. Inserts and deletes keep it, because those of a moved document can come in any order.
 		w.filter = mongodb.Key(id)
 	}
 	if w.filter, err = literally(w.filter); err != nil {

@@ -34,7 +34,7 @@ var Connector = records.Sink{
 }
 
 func open(ctx context.Context, owner *connect.Task, reject records.Reject) (_ records.SinkTask, err error) {
-	t := &task{Task: owner, reject: reject, topics: map[string]*topic{}, waiting: map[mongodb.Namespace][]write{}}
+	t := &task{Task: owner, reject: reject, topics: map[string]*topic{}, waiting: map[mongodb.Namespace][]write{}, emptied: map[string]mongodb.Time{}}
 	if t.overrides, err = overrides(t.Config); err != nil {
 		return nil, err
 	}

@@ -174,7 +174,7 @@ func (p *patched) container(old bson.RawValue, trails []trail, length int) {
 			targets[i].met = true
 			p.field(&targets[i], value, old.Type)
 		} else {
-			p.document = appendField(p.document, name, value)
+			p.document = mongodb.AppendField(p.document, name, value)
 		}
 	}
 	targets = slices.DeleteFunc(targets, func(t target) bool { return t.met })

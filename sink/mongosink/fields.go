@@ -40,16 +40,12 @@ func field(document bson.Raw, name string) bson.RawValue {
 	return bson.RawValue{}
 }
 
-func appendField(out, name []byte, value bson.RawValue) []byte {
-	return append(append(append(append(out, byte(value.Type)), name...), 0), value.Value...)
-}
-
 // rewrite gives a document with each value changed, or left out.
 func rewrite(document bson.Raw, change func(name []byte, value bson.RawValue) bson.RawValue) bson.Raw {
 	start, out := bsoncore.ReserveLength(make([]byte, 0, len(document)))
 	for name, value := range mongodb.Fields(document) {
 		if value = change(name, value); !value.IsZero() {
-			out = appendField(out, name, value)
+			out = mongodb.AppendField(out, name, value)
 		}
 	}
 	return mongodb.EndDocument(out, start)
@@ -111,7 +107,7 @@ func flattened(document bson.Raw) bson.Raw {
 			if path := slices.Concat(prefix, name); isObject(value) {
 				add(append(path, '.'), value.Value)
 			} else {
-				out = appendField(out, path, value)
+				out = mongodb.AppendField(out, path, value)
 			}
 		}
 	}

@@ -77,8 +77,8 @@ func placeAsUUID(asBinary bool) idMaker {
 	}
 }
 
+// placeAsText does not prove that a record has come before: a topic that is made again repeats its offsets.
 func placeAsText(d *draft) (bson.RawValue, error) {
-	d.idIsPlace = true
 	return text(fmt.Sprintf("%s#%d#%d", d.Topic, d.Origin.Partition, d.Origin.Offset)), nil
 }
 

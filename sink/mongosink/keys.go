@@ -1,12 +1,12 @@
 package mongosink
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/connect/mongokeys"
 	"github.com/lifeboat-dr/lifeboat/connect/plugin"
 )
 
@@ -64,16 +64,6 @@ var (
 
 func projectionType(name string) config.Key[string] {
 	return plugin.Choice(name, "none", "allowlist", "blocklist", "whitelist", "blacklist")
-}
-
-// refused declares a key of the Java connector that can only be blank or false here.
-func refused(key config.Key[string], reason string) config.Key[string] {
-	return key.Doc("Refused: " + reason + ".").Check(func(value string) error {
-		if strings.EqualFold(value, "false") {
-			return nil
-		}
-		return errors.New("is not supported: " + reason)
-	})
 }
 
 var (
@@ -142,7 +132,7 @@ var (
 		idStrategy, overwriteID, uuidFormat, partialKeyType, partialKeyList, partialValueType, partialValueList,
 		chain, keyType, keyList, valueType, valueList, renameMappings, renamePatterns, handler, handlerNulls, skipDrops,
 		timeField, metaField, granularity, expireAfter, convertTime, timePattern, timeLanguage, tolerance, logErrors,
-		refused(config.String("field.value.transformer"), "Java classes cannot be loaded"),
+		mongokeys.Refused(config.String("field.value.transformer"), "Java classes cannot be loaded"),
 		config.String("field.value.transformer.fields").Doc("Has no effect without `field.value.transformer`."),
 		config.Int("max.num.retries").Doc("Has no effect, as in Java. An outage is retried for ever."),
 		config.Int("retries.defer.timeout").Doc("Has no effect, as in Java."),
@@ -153,7 +143,7 @@ var (
 	commonLogErrors = config.Bool("errors.log.enable")
 
 	encryptionKeys = []config.Definition{
-		refused(config.String("csfle.enabled"), "client-side encryption is not built in"),
+		mongokeys.Refused(config.Bool("csfle.enabled").Default(false), "client-side encryption is not built in"),
 		config.String("csfle.key.vault.namespace").Doc(noEncryption),
 		config.Password("csfle.local.master.key").Doc(noEncryption),
 		config.String("csfle.schema.map").Doc(noEncryption),

@@ -58,11 +58,7 @@ func namesOf(document bson.Raw) map[string]bool {
 
 // readRules reads a JSON list of objects, and gives the named texts of each.
 func readRules(list string, names ...string) (rules [][]string, err error) {
-	parsed, err := shelljson.Value(list)
-	if err != nil {
-		// Java's second try, for patterns whose backslashes were not doubled.
-		parsed, _ = shelljson.Value(strings.ReplaceAll(list, `\`, `\\`))
-	}
+	parsed, err := shelljson.Setting(list)
 	if parsed.Type != bson.TypeArray {
 		return nil, cmp.Or(err, errors.New("must be a JSON list"))
 	}

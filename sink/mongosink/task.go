@@ -28,6 +28,8 @@ type task struct {
 	topics    map[string]*topic
 	waiting   map[mongodb.Namespace][]write
 	buffer    []byte
+	// emptied has the time of the last drop or rename of each source collection, by topic and namespace.
+	emptied map[string]mongodb.Time
 }
 
 func (t *task) Close() { t.client.Close() }
@@ -76,6 +78,9 @@ func (t *task) take(ctx context.Context, d *draft) error {
 		if e, err = readEvent(d.value); err == nil && !e.isWrite() {
 			return t.takeNotice(ctx, rules, d, e)
 		}
+	}
+	if err == nil && e.time != 0 && len(t.emptied) > 0 && e.time < t.emptied[d.Topic+string(e.source)] {
+		return nil // The drop came first, from another partition.
 	}
 	if err == nil {
 		err = t.enqueue(rules, d, e)
@@ -129,6 +134,7 @@ func (t *task) takeNotice(ctx context.Context, rules *topic, d *draft, e event) 
 	t.forget(ns)
 	err = t.client.Database(ns.Database()).Collection(ns.Collection()).FindOne(ctx, bson.D{}).Err()
 	if errors.Is(err, mongo.ErrNoDocuments) {
+		t.emptied[d.Topic+string(e.source)] = e.time
 		return nil
 	}
 	if err != nil {

@@ -44,7 +44,10 @@ func newTopic(name string, values config.Values) (*topic, error) {
 	t.series, badSeries = newSeries(values)
 	if handler.Get(values) != "" {
 		t.changes, t.ordered = &changeRules{dropNulls: handlerNulls.Get(values), skipDrops: skipDrops.Get(values)}, true
-		return t, cmp.Or(badPlace, badSeries)
+		if !slices.Equal(chain.Get(values), chain.Get(nil)) {
+			badSteps = fmt.Errorf("%s is not run on change events; remove it, and shape them with the source's pipeline", chain.Name())
+		}
+		return t, cmp.Or(badPlace, badSeries, badSteps)
 	}
 	makeID, badID := newIDMaker(values)
 	t.steps, badSteps = newSteps(values, makeID)

@@ -43,9 +43,12 @@ type write struct {
 	// The rest is for change events.
 	id       bson.RawValue
 	identity string
-	seconds  int64
+	time     mongodb.Time
+	inserts  bool
 	delta    *delta
 	misfits  []string
+	// clash is the duplicate key that kept it out.
+	clash error
 }
 
 func (w *write) size() int { return len(w.filter) + len(w.body) }
@@ -235,6 +238,11 @@ func (t *task) refused(ctx context.Context, ns mongodb.Namespace, w *write, refu
 		details = refusal.Details.String()
 	}
 	cause := fmt.Errorf("v=1, code=%d, message=%s, details=%s", refusal.Code, refusal.Message, details)
+	if refusal.Code == mongodb.CodeDuplicateKey && w.topic.changes != nil && !w.topic.tolerant {
+		// The target may be ahead, and hold the key for a later document.
+		w.misfits, w.clash = []string{wholeDocument}, cause
+		return nil
+	}
 	return t.giveUp(w.topic, w.record, cause, javaPackage+"dlq.WriteException")
 }
 

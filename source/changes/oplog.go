@@ -59,7 +59,7 @@ func text(value bson.RawValue) []byte {
 	if value.Type != bson.TypeString {
 		return nil
 	}
-	return value.Value[4 : len(value.Value)-1]
+	return mongodb.Text(value)
 }
 
 // plainWrites spells inserts, updates and deletes of the oplog as a cursor with showExpandedEvents,

@@ -18,7 +18,7 @@ import (
 
 // event is a change event or a copied document. Its fields point into raw.
 type event struct {
-	raw, ns, key     bson.Raw
+	raw, ns, to, key bson.Raw
 	id, fullDocument bson.RawValue
 	// split is set in each part of an event past 16 MB.
 	split bson.Raw
@@ -36,6 +36,8 @@ func readEvent(raw bson.Raw) event {
 			e.key, _ = value.DocumentOK()
 		case "fullDocument":
 			e.fullDocument = value
+		case "to":
+			e.to, _ = value.DocumentOK()
 		case "splitEvent":
 			e.split, _ = value.DocumentOK()
 		}

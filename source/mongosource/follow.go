@@ -111,14 +111,37 @@ func (f *follower) poll(ctx context.Context) (batch records.Batch, _ bool, err e
 func (f *follower) add(batch *records.Batch, fetched changes.Batch) error {
 	for _, raw := range mongodb.Fields(fetched.Events) {
 		e := readEvent(raw.Value)
-		if e.split != nil && !f.join(&e) || e.ns == nil && changes.IsInvalidate(changes.TokenText(e.id.Value)) {
+		if e.split != nil && !f.join(&e) {
 			continue
+		}
+		if e.ns == nil && changes.IsInvalidate(changes.TokenText(e.id.Value)) {
+			f.Log.Warn("what is watched was dropped or renamed; the stream goes on from there")
+			continue
+		}
+		if err := f.checkReplaced(&e); err != nil {
+			return err
 		}
 		if err := f.encoder.add(batch, &e); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkReplaced stops at a rename onto the watched collection, which brings documents that no event shows.
+func (f *follower) checkReplaced(e *event) error {
+	if e.to == nil || f.encoder.tolerant {
+		return nil
+	}
+	toDatabase, _ := e.to.Lookup("db").StringValueOK()
+	toCollection, _ := e.to.Lookup("coll").StringValueOK()
+	if toCollection == "" || mongodb.NamespaceOf(toDatabase, toCollection) != watched(f.Config) {
+		return nil
+	}
+	return &connect.Error{
+		Code: "source.collection_replaced", Msg: "another collection was renamed over " + string(watched(f.Config)) + ", and its documents have no events",
+		Remedy: resetRemedy + "; or set mongo.errors.tolerance to all, to go on without them",
+	}
 }
 
 // join takes one part of an event. At the last, it makes e the whole.

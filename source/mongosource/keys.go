@@ -160,5 +160,8 @@ func checkScope(values config.Values) error {
 	if collection.Get(values) != "" && database.Get(values) == "" {
 		return errors.New("collection needs database")
 	}
+	if startTime.Get(values) != "" && modeOf(values) != "timestamp" {
+		return errors.New(startTime.Name() + " needs startup.mode=timestamp")
+	}
 	return nil
 }

@@ -49,7 +49,7 @@ func TestPartitionHasSortedHostsAndNoCredentials(t *testing.T) {
 	for want, values := range map[string]config.Values{
 		"mongodb://localhost:27017,localhost:27018,localhost:27019/": {},
 		"mongodb://B,a:1/shop.orders":                                {"connection.uri": "mongodb://u:p%40@a:1,B/admin?appName=x@y", "database": "shop", "collection": "orders"},
-		"mongodb+srv://c.example.net/shop":                           {"connection.uri": "mongodb+srv://u:p@c.example.net?w=1", "database": "shop"},
+		"mongodb+srv://c.example.net/shop":                           {"connection.uri": "mongodb+srv://u:p?@c.example.net?w=1", "database": "shop"},
 		"mine":                                                       {"offset.partition.name": "mine"},
 	} {
 		require.Equal(t, partition{Name: want}, partitionOf(values))

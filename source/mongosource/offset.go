@@ -70,10 +70,12 @@ func partitionOf(values config.Values) partition {
 		return partition{Name: name}
 	}
 	scheme, rest, _ := strings.Cut(uri.Get(values), "://")
+	// The credentials go first, since a password may hold a question mark.
+	rest = rest[strings.Index(rest, "@")+1:]
 	if end := strings.IndexAny(rest, "/?"); end >= 0 {
 		rest = rest[:end]
 	}
-	hosts := strings.Split(rest[strings.LastIndex(rest, "@")+1:], ",")
+	hosts := strings.Split(rest, ",")
 	for i, host := range hosts {
 		if decoded, err := url.QueryUnescape(host); err == nil {
 			hosts[i] = decoded
@@ -83,16 +85,16 @@ func partitionOf(values config.Values) partition {
 	return partition{Name: scheme + "://" + strings.Join(hosts, ",") + "/" + string(watched(values))}
 }
 
-// checkOrphans refuses to start afresh just because the hosts in the URI have changed.
+// checkOrphans refuses to start afresh just because the hosts in the URI, or what is watched, have changed.
 func checkOrphans(values config.Values, offsets records.Offsets) error {
 	if partitionName.Get(values) != "" {
 		return nil
 	}
 	for _, stored := range partitionsIn(offsets) {
-		if strings.HasPrefix(stored.Name, "mongodb") && strings.HasSuffix(stored.Name, "/"+string(watched(values))) && stored.Copy == "" {
+		if stored.Copy == "" {
 			return &connect.Error{
-				Code: "source.offset_orphaned", Msg: fmt.Sprintf("the offset is kept under %q, and connection.uri now names other hosts", stored.Name),
-				Remedy: "if this is the same deployment, set " + partitionName.Name() + " to that name; to start afresh, set it to any other",
+				Code: "source.offset_orphaned", Msg: fmt.Sprintf("the offset is kept under %q, and the hosts, the database or the collection are now others", stored.Name),
+				Remedy: "to go on from it on the same deployment, set " + partitionName.Name() + " to that name; to start afresh, set it to any other",
 			}
 		}
 	}

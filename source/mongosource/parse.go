@@ -15,23 +15,12 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/shelljson"
 )
 
-// parseJSON takes backslashes as they are if they are no escapes, as Java does for the sake of regular expressions.
-func parseJSON(text string) (bson.RawValue, error) {
-	value, err := shelljson.Value(text)
-	if err != nil {
-		if literal, again := shelljson.Value(strings.ReplaceAll(text, `\`, `\\`)); again == nil {
-			return literal, nil
-		}
-	}
-	return value, err
-}
-
 // parseObject gives nil for no text.
 func parseObject(text string) (bson.Raw, error) {
 	if text == "" {
 		return nil, nil
 	}
-	value, err := parseJSON(text)
+	value, err := shelljson.Setting(text)
 	if err == nil && value.Type != bson.TypeEmbeddedDocument {
 		return nil, errors.New("must be a JSON object")
 	}
@@ -44,7 +33,7 @@ func parseStages(text string) (stages bson.A, err error) {
 	if text == "" {
 		return nil, nil
 	}
-	array, err := parseJSON(text)
+	array, err := shelljson.Setting(text)
 	if err != nil {
 		return nil, err
 	}

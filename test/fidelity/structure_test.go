@@ -124,6 +124,16 @@ func TestDroppedDatabaseCanComeBackInAnotherLetterCase(t *testing.T) {
 	r.RequireEqual()
 }
 
+func TestIndexesOfACollatedCollectionKeepTheSimpleCollation(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	r.run(r.prod, `{"create": "words", "collation": {"locale": "fr"}}`)
+	r.run(r.prod, `{"createIndexes": "words", "indexes": [
+		{"key": {"a": 1}, "name": "old", "v": 1}, {"key": {"b": 1}, "name": "simple", "collation": {"locale": "simple"}}]}`)
+	r.Create()
+	r.RequireEqual()
+}
+
 func TestCollModThatItsEventDoesNotDescribeArrives(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})

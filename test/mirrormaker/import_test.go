@@ -84,6 +84,9 @@ func TestImportUnderLoad(t *testing.T) {
 	require.NoError(t, p.DR.API.Call(ctx, http.MethodGet, "/connectors", nil, &here))
 	require.Empty(t, here)
 
+	require.Equal(t, "failed RUNNING", outcomes(t, p, 2, append(known, "--yes", "--set", "target.cluster.bootstrap.servers="+p.Prod.Kafka.Bootstrap, "copy")...)["copy"])
+	awaitGrowth(dr, copied) // Java has it back.
+
 	// This is what a run leaves that is killed after it has stopped a connector.
 	unfinished := maps.Clone(connectors["groups"].Config)
 	unfinished["import.unfinished"] = "RUNNING"

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,6 +43,9 @@ func TestImportMongoSourceUnderLoad(t *testing.T) {
 	awaitGrowth(prod, topic)
 	require.Equal(t, map[string]string{"orders": "moved RUNNING"},
 		outcomes(t, p, 0, "--from", java.URL, "--api", p.Prod.API.URL, "--worker-config", properties, "--yes"))
+	var moved map[string]string
+	require.NoError(t, p.Prod.API.Call(ctx, http.MethodGet, "/connectors/orders/config", nil, &moved))
+	require.Equal(t, "2.0", moved["output.java.release"])
 	awaitGrowth(prod, topic)
 	stop()
 	_, err := orders.InsertOne(ctx, bson.D{{Key: "_id", Value: last}})

@@ -10,6 +10,8 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
 func insertOf(id int) string {
@@ -68,6 +70,75 @@ func TestADropStopsTheSinkUntilTheTargetFollows(t *testing.T) {
 	requireHolds(t, s.database().Collection("dropped"), `{"_id": 2}`)
 	keeping.drain()
 	requireHolds(t, keeping.database().Collection("dropped"), `{"_id": 1}`, `{"_id": 2}`)
+}
+
+func TestARepeatThatMeetsAUniqueKeyPasses(t *testing.T) {
+	t.Parallel()
+	const taking = `{operationType: "insert", documentKey: {_id: %d}, fullDocument: {_id: %[1]d, email: "x"}}`
+	fill(t, "unique", fmt.Sprintf(taking, 1), `{operationType: "delete", documentKey: {_id: 1}}`, fmt.Sprintf(taking, 2))
+	s := ours.sink(t, "unique", "topics=unique"+changeEvents)
+	s.drain()
+	_, err := s.database().Collection("unique").Indexes().CreateOne(t.Context(), mongo.IndexModel{Keys: bson.M{"email": 1}, Options: options.Index().SetUnique(true)})
+	require.NoError(t, err)
+	s.rewind()
+	s.drain()
+	requireHolds(t, s.database().Collection("unique"), `{"_id": 2, "email": "x"}`)
+}
+
+// Each case gives partitions' events in the order in which the sink meets them.
+func TestEventsThatOvertakeOthersLoseNothing(t *testing.T) {
+	t.Parallel()
+	event := func(operation string, at int, rest string) string {
+		return fmt.Sprintf(`{operationType: %q, clusterTime: Timestamp(%d, 1), ns: {db: "a", coll: "b"}, %s}`, operation, at, rest)
+	}
+	inZone := func(zone int) string {
+		return fmt.Sprintf("documentKey: {zone: %d, _id: 1}, fullDocument: {_id: 1, zone: %[1]d}", zone)
+	}
+	born, left, arrived := event("insert", 1, inZone(1)), event("delete", 2, inZone(1)), event("insert", 2, inZone(2))
+	type step struct {
+		partition int32
+		event     string
+	}
+	for name, c := range map[string]struct {
+		steps []step
+		want  string
+	}{
+		"moved.first":  {[]step{{1, arrived}, {0, born}, {0, left}}, `{"_id": 1, "zone": 2}`},
+		"moved.second": {[]step{{0, born}, {1, arrived}, {0, left}}, `{"_id": 1, "zone": 2}`},
+		"update.first": {[]step{{1, updateOf(1, "clusterTime: Timestamp(2, 1)")}, {0, born}}, `{"_id": 1, "zone": 1, "a": 1}`},
+		"drop.first":   {[]step{{1, event("drop", 2, "")}, {0, born}, {0, event("insert", 3, "documentKey: {_id: 2}, fullDocument: {_id: 2}")}}, `{"_id": 2}`},
+	} {
+		createTopic(t, name, 2)
+		s := ours.sink(t, strings.ReplaceAll(name, ".", ""), "topics="+name+changeEvents)
+		for i, step := range c.steps {
+			produceAt(t, name, step.partition, step.event)
+			if i < len(c.steps)-1 {
+				s.awaitTaken(i + 1)
+			}
+		}
+		s.drain()
+		requireHolds(t, s.database().Collection(name), c.want)
+	}
+}
+
+func produceAt(t *testing.T, topic string, partition int32, value string) {
+	config := sarama.NewConfig()
+	config.Producer.Partitioner, config.Producer.Return.Successes = sarama.NewManualPartitioner, true
+	manual, err := sarama.NewSyncProducer(site.Kafka.Addresses, config)
+	require.NoError(t, err)
+	defer manual.Close()
+	_, _, err = manual.SendMessage(&sarama.ProducerMessage{Topic: topic, Partition: partition, Value: sarama.StringEncoder(value)})
+	require.NoError(t, err)
+}
+
+func (s sink) awaitTaken(count int) {
+	s.await(func() error {
+		var progress struct{ Records int }
+		if err := s.Progress(s.t.Context(), &progress); err != nil || progress.Records < count {
+			return errors.Join(err, errors.New("the record is not yet taken"))
+		}
+		return nil
+	})
 }
 
 func TestRecordsThatComeAgainAreStoredOnce(t *testing.T) {

@@ -83,6 +83,14 @@ func TestWritesAfterAnInvalidateArrive(t *testing.T) {
 	}
 }
 
+func TestARenameOverTheWatchedCollectionStopsTheSource(t *testing.T) {
+	db, began := site.Client.Database("replaced"), now(t)
+	insert(t, db, "next", doc("_id", 1))
+	rename(t, db, "next", "c")
+	s := ours.create(t, "replaced", watching("replaced"), from(began), settings{"collection": "c"})
+	require.Contains(t, s.reach(stack.Failed), "source.collection_replaced")
+}
+
 func TestNoToleranceSkipsALostToken(t *testing.T) {
 	db := site.Client.Database("lost")
 	s := ours.create(t, "lost", watching("lost"), settings{"errors.tolerance": "all", "mongo.errors.tolerance": "all"})

@@ -80,7 +80,7 @@ func TestDoctorAndPlanOnALiveDeployment(t *testing.T) {
 	s.finds([]string{"--outage", "3000d"},
 		"Kafka DR: compaction", "Kafka DR: retention", "Kafka DR: retention.bytes", "Kafka DR: unclean election", "Kafka PROD: retention",
 		"MongoDB DR: privileges", "MongoDB DR: users",
-		"Stream "+s.Chain.Topic+": flow", "Stream "+s.Chain.Topic+": oplog window")
+		"Stream "+s.Chain.Topic+" to "+s.Chain.Sink.Name+": flow", "Stream "+s.Chain.Topic+": oplog window")
 }
 
 func createUser(s *sites, at stack.Site, name string, roles ...string) error {
