@@ -47,7 +47,7 @@ func checkTopics(entries []string) error {
 
 // Reserved lists a site's own topics, which a copy would corrupt.
 func Reserved(groupID string) []string {
-	return []string{groupID + "-configs", groupID + "-offsets", groupID + "-status", groupID + "-schemas"}
+	return []string{groupID + "-configs", groupID + "-offsets", groupID + "-status", groupID + "-schemas", groupID + "-requests"}
 }
 
 func newSelection(entries []string, groupID string) (selection, error) {

@@ -30,7 +30,7 @@ func newPolicy(values config.Values, groupID string) policy {
 		included: filter(values, topics), excluded: filter(values, topicsExclude, topicsOld),
 		heartbeats: copyHeartbeats.Get(values),
 		// A DR site may run beside this one, with the default group id. Its schemas are for copying.
-		reserved: append(mirror.Reserved(groupID), "lifeboat-configs", "lifeboat-offsets", "lifeboat-status"),
+		reserved: append(mirror.Reserved(groupID), "lifeboat-configs", "lifeboat-offsets", "lifeboat-status", "lifeboat-requests"),
 	}
 	if internalSeparator.Get(values) {
 		p.internal = p.separator

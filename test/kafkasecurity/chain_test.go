@@ -82,7 +82,9 @@ func startStack(t *testing.T) *stack.Stack {
 	t.Cleanup(func() {
 		s.Stop()
 		for _, process := range s.Processes {
-			assert.NotContains(t, process.LogTail(10000), secret)
+			if assert.NotContains(t, process.LogTail(10000), secret) && t.Failed() {
+				t.Log(process.LogTail(25))
+			}
 		}
 	})
 	return s

@@ -60,6 +60,8 @@ func TestImportUnderLoad(t *testing.T) {
 		connectors[name] = c
 		require.NoError(t, stack.Await(ctx, func() error { return c.Put(ctx) }))
 	}
+	_, err := connectors["beats"].Await(ctx, stack.Running)
+	require.NoError(t, err, "Java gives a connector that is paused at once no task")
 	require.NoError(t, connectors["beats"].Pause(ctx))
 	stop := load(t, func(_ context.Context, round int) error {
 		values := make([]string, 50)
