@@ -162,5 +162,5 @@ func ensureTopic(ctx context.Context, site *connect.Site, spec kafka.TopicSpec) 
 // internal reports whether a topic holds the site's own state, with its secrets.
 func internal(site *connect.Site, topic string) bool {
 	store, ours := strings.CutPrefix(topic, site.GroupID+"-")
-	return ours && slices.Contains([]string{"configs", "offsets", "status", "schemas"}, store)
+	return ours && slices.Contains([]string{"configs", "offsets", "status", "schemas", "requests"}, store)
 }

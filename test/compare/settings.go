@@ -21,6 +21,8 @@ const (
 	TTLParked
 	// TTLRestored demands PROD's value, as after promotion.
 	TTLRestored
+	// TTLAdopted is TTLParked for a standby that had TTL indexes of its own. A TTL cannot be taken off, so theirs is the longest.
+	TTLAdopted
 )
 
 const ttlField = "expireAfterSeconds"
@@ -29,8 +31,8 @@ const ttlField = "expireAfterSeconds"
 // so it passes only on an index of a time series, to which a TTL cannot be added later.
 func (t TTL) accepts(prod, dr bson.RawValue, seriesIndex bool) bool {
 	seconds, _ := dr.AsInt64OK()
-	parked := dr.IsZero() || seriesIndex && seconds == math.MaxInt32
-	return parked && t != TTLRestored || prod.Equal(dr) && t != TTLParked
+	parked := dr.IsZero() || (seriesIndex || t == TTLAdopted) && seconds == math.MaxInt32
+	return parked && t != TTLRestored || prod.Equal(dr) && (t == TTLEither || t == TTLRestored)
 }
 
 func (j *judge) indexes(ctx context.Context, e entry) (string, error) {

@@ -148,8 +148,10 @@ func (s *sites) await(what string, holds func() bool) {
 // requireFollows waits until one site is a byte-equal standby of the other.
 func (s *sites) requireFollows(standby, primary stack.Site) {
 	s.t.Helper()
+	options := s.Compare
+	options.TTL = compare.TTLAdopted
 	require.NoError(s.t, stack.Await(s.t.Context(), func() error {
-		_, err := compare.Deployments(s.t.Context(), primary.Client, standby.Client, s.Compare)
+		_, err := compare.Deployments(s.t.Context(), primary.Client, standby.Client, options)
 		return err
 	}))
 }
