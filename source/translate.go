@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"regexp"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
@@ -114,10 +117,17 @@ func (c *capture) create(e *event, ns mongodb.Namespace) error {
 		// cloneCollectionAsCapped fills one without any event.
 		c.scope.copyAgain(ns, e.uuid)
 	default:
+		if !spec.Has("idIndex") && !spec.Has("clusteredIndex") {
+			spec.IDIndex = firstIDIndex
+		}
 		return c.frames.describe(schemas.Create, e.time, ns, spec)
 	}
 	return nil
 }
+
+// firstIDIndex is the _id index of version 1, which an event shows by naming none.
+var firstIDIndex = bson.Raw(bsoncore.NewDocumentBuilder().AppendInt32("v", 1).
+	AppendDocument("key", bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).Build()).AppendString("name", "_id_").Build())
 
 // convertingToCapped names a collection that convertToCapped fills without events.
 var convertingToCapped = regexp.MustCompile(`\Atmp.{5}\.convertToCapped\.`)

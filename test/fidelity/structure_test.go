@@ -124,13 +124,15 @@ func TestDroppedDatabaseCanComeBackInAnotherLetterCase(t *testing.T) {
 	r.RequireEqual()
 }
 
-func TestIndexesOfACollatedCollectionKeepTheSimpleCollation(t *testing.T) {
+func TestIndexesKeepTheirVersionAndTheSimpleCollation(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})
 	r.run(r.prod, `{"create": "words", "collation": {"locale": "fr"}}`)
 	r.run(r.prod, `{"createIndexes": "words", "indexes": [
 		{"key": {"a": 1}, "name": "old", "v": 1}, {"key": {"b": 1}, "name": "simple", "collation": {"locale": "simple"}}]}`)
 	r.Create()
+	r.awaitApplied()
+	r.run(r.prod, `{"create": "old", "idIndex": {"key": {"_id": 1}, "name": "_id_", "v": 1}}`)
 	r.RequireEqual()
 }
 
