@@ -59,14 +59,8 @@ func (m *merger) seek(ctx context.Context, from Cursor) error {
 
 // ends gives each partition's high watermark.
 func (m *merger) ends(ctx context.Context) ([]int64, error) {
-	ends := make([]int64, m.topic.Partitions)
-	for index := range ends {
-		var err error
-		if _, ends[index], err = m.site.Kafka.Bounds(ctx, kafka.Partition{Topic: m.topic.Name, Index: int32(index)}); err != nil {
-			return nil, err
-		}
-	}
-	return ends, nil
+	_, ends, err := m.site.Kafka.TopicBounds(ctx, m.topic)
+	return ends, err
 }
 
 // exhausted reports whether next waits only for records at or past these offsets.

@@ -29,32 +29,67 @@ func (c *Cluster) OffsetAt(ctx context.Context, p Partition, at time.Time) (offs
 	return offset, offset >= 0, err
 }
 
-func (c *Cluster) offset(ctx context.Context, p Partition, which int64) (offset int64, err error) {
-	err = retry(ctx, func() error {
-		if offset, err = c.askOffset(ctx, p, which); err != nil {
-			c.forgetLeader(p)
+// TopicBounds is Bounds for all of a topic's partitions, with two requests to each broker.
+func (c *Cluster) TopicBounds(ctx context.Context, topic Topic) (starts, ends []int64, err error) {
+	all := make([]Partition, topic.Partitions)
+	for index := range topic.Partitions {
+		all[index] = Partition{topic.Name, index}
+	}
+	if starts, err = c.offsets(ctx, all, oldest); err != nil {
+		return nil, nil, err
+	}
+	ends, err = c.offsets(ctx, all, newest)
+	return starts, ends, err
+}
+
+func (c *Cluster) offset(ctx context.Context, p Partition, which int64) (int64, error) {
+	offsets, err := c.offsets(ctx, []Partition{p}, which)
+	return offsets[0], err
+}
+
+func (c *Cluster) offsets(ctx context.Context, partitions []Partition, which int64) ([]int64, error) {
+	offsets := make([]int64, len(partitions))
+	var at Partition
+	err := retry(ctx, func() (err error) {
+		if at, err = c.askOffsets(ctx, partitions, which, offsets); err != nil {
+			c.forgetLeader(at)
 		}
 		return err
 	})
-	return offset, p.wrap("find the ends of", err)
+	return offsets, at.wrap("find the ends of", err)
 }
 
-func (c *Cluster) askOffset(ctx context.Context, p Partition, which int64) (int64, error) {
-	addr, err := c.leader(ctx, p)
-	if err != nil {
-		return 0, err
+// askOffsets fills in an offset for each partition, or names the one that fails.
+func (c *Cluster) askOffsets(ctx context.Context, partitions []Partition, which int64, into []int64) (Partition, error) {
+	led := map[string][]int{}
+	for i, p := range partitions {
+		addr, err := c.leader(ctx, p)
+		if err != nil {
+			return p, err
+		}
+		led[addr] = append(led[addr], i)
 	}
-	request := &sarama.OffsetRequest{Version: 5}
-	request.AddBlock(p.Topic, p.Index, which, 1)
-	reply, err := ask(ctx, c, addr, (*sarama.Broker).GetAvailableOffsets, request)
-	if err != nil {
-		return 0, err
+	for addr, group := range led {
+		request := &sarama.OffsetRequest{Version: 5}
+		for _, i := range group {
+			request.AddBlock(partitions[i].Topic, partitions[i].Index, which, 1)
+		}
+		reply, err := ask(ctx, c, addr, (*sarama.Broker).GetAvailableOffsets, request)
+		if err != nil {
+			return partitions[group[0]], err
+		}
+		for _, i := range group {
+			block := reply.GetBlock(partitions[i].Topic, partitions[i].Index)
+			if block == nil {
+				return partitions[i], errNoAnswer
+			}
+			if err := check(block.Err); err != nil {
+				return partitions[i], err
+			}
+			into[i] = block.Offset
+		}
 	}
-	block := reply.GetBlock(p.Topic, p.Index)
-	if block == nil {
-		return 0, errNoAnswer
-	}
-	return block.Offset, check(block.Err)
+	return Partition{}, nil
 }
 
 // CommitGroupOffsets stores positions for a consumer group that has no

@@ -108,20 +108,19 @@ func (p *topicProbe) read(ctx context.Context) (err error) {
 }
 
 func (p *topicProbe) readEnds(ctx context.Context) error {
-	starts, ends := make([]int64, len(p.tails)), make([]int64, len(p.tails))
+	starts, ends, err := p.cluster.TopicBounds(ctx, p.view.layout.Topic)
+	if err != nil {
+		return err
+	}
 	tails := slices.Clone(p.tails)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for i := range tails {
-		group.Go(func() (err error) {
-			partition := kafka.Partition{Topic: p.name, Index: int32(i)}
-			if starts[i], ends[i], err = p.cluster.Bounds(ctx, partition); err != nil {
-				return err
-			}
-			if i > 0 && !p.whole || i < len(p.view.ends) && ends[i] == p.view.ends[i] {
-				return nil
-			}
-			records, err := p.cluster.Last(ctx, partition, starts[i], ends[i])
+		if i > 0 && !p.whole || i < len(p.view.ends) && ends[i] == p.view.ends[i] {
+			continue
+		}
+		group.Go(func() error {
+			records, err := p.cluster.Last(ctx, kafka.Partition{Topic: p.name, Index: int32(i)}, starts[i], ends[i])
 			return errors.Join(err, tails[i].absorb(records))
 		})
 	}

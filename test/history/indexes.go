@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,10 @@ func (h *History) modifyIndex(ctx context.Context) error {
 		}
 		switch h.IntN(4) {
 		case 0:
+			if bytes.Contains(index.Lookup("key").Value, []byte("$**")) {
+				// The server aborts when it gives a wildcard index a TTL.
+				return errNothingToDo
+			}
 			return change(ttlField, h.ttl())
 		case 1:
 			return change(pick(h.Dice, "prepareUnique", "prepareUnique", "forceNonUnique"), !h.oneIn(3))
