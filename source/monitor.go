@@ -106,7 +106,10 @@ func (m *monitor) committed(position mongodb.Time, took time.Duration) {
 	if position > m.position {
 		m.position, m.movedAt = position, time.Now()
 	}
-	if time.Since(m.movedAt) <= stallAfter {
+	switch {
+	case time.Since(m.movedAt) <= stallAfter:
 		m.task.Healthy()
+	case time.Since(m.sampledAt) > stallAfter:
+		m.task.Stalled(fmt.Errorf("PROD has not answered since %s", m.sampledAt.UTC().Format(time.RFC3339)))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/event"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
@@ -121,8 +122,11 @@ func ConnectAny(ctx context.Context, uri string, adjust ...func(*options.ClientO
 }
 
 func clientOptions(uri string, adjust []func(*options.ClientOptions)) *options.ClientOptions {
+	dialer := &links{open: map[*link]bool{}}
 	opts := options.Client().
 		SetAppName("lifeboat").
+		SetDialer(dialer).
+		SetServerMonitor(&event.ServerMonitor{ServerHeartbeatFailed: dialer.heartbeatFailed}).
 		SetConnectTimeout(5 * time.Second).
 		SetHeartbeatInterval(5 * time.Second).
 		SetServerSelectionTimeout(5 * time.Second).
