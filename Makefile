@@ -7,7 +7,7 @@ CONDA         = $(shell command -v micromamba || command -v mamba || command -v 
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak chaos lint bench bench-mongodb-sink bench-mongodb-source have-go
+.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak chaos lint bench bench-stand-ins have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -29,9 +29,14 @@ up demo: build
 down: have-go
 	@go run ./test/cmd/stack down
 
-# Most packages start their own servers, so only a few run at once.
+# Most packages start their own servers, so only a few run at once. Those under test/ run
+# lifeboat as other processes, where the race detector would see nothing of it.
+TEST = go test -vet=off -p 2 -parallel 2 -timeout 20m
+
 test: have-go
-	go test -vet=off -p 2 -parallel 2 -timeout 20m $(PKG)
+	@go list $(PKG) >/dev/null
+	go list $(PKG) | grep -v /lifeboat/test/ | xargs -r $(TEST) -race
+	go list $(PKG) | grep /lifeboat/test/ | xargs -r $(TEST)
 
 # SOAK is how long to go on starting random histories, and SEED is the first of them.
 SOAK ?= 30m
@@ -69,7 +74,7 @@ test-java: have-go
 	go test -count=1 -p 1 -timeout 30m -tags java ./test/mongosource ./test/mirrormaker
 
 # The tags of the tests that `make test` leaves out.
-TAGS := dist,java,large,long,matrix,outage,scale
+TAGS := dist,java,large,matrix,outage,scale
 
 lint: have-go $(LINT)
 	go vet -tags $(TAGS) $(PKG)
@@ -78,13 +83,9 @@ lint: have-go $(LINT)
 bench: build
 	@go run ./test/bench $(BENCH)
 
-# Records per CPU second of MongoSourceConnector, Java's and ours.
-bench-mongodb-source: have-go
-	go test -tags java -run '^$$' -bench . -benchtime 3x -timeout 30m ./test/mongosource
-
-# Records per CPU second of MongoSinkConnector, Java's and ours.
-bench-mongodb-sink: have-go
-	go test -run '^$$' -bench Sinks -benchtime 1x -timeout 30m ./test/mongosink
+# Records per CPU second of Java's connectors and of ours.
+bench-stand-ins: have-go
+	go test -p 1 -tags java -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/mongosource ./test/mongosink ./test/mirrormaker
 
 have-go:
 	@command -v go >/dev/null || { echo "go is not on PATH: install Go 1.26 or later from https://go.dev/dl" >&2; exit 1; }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lifeboat-dr/lifeboat/api/access"
+	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
@@ -95,7 +96,7 @@ func (p *replica) open(ctx context.Context) (err error) {
 		return err
 	}
 	if p.Settings.RegistryURL == "" {
-		if p.registry, err = registry.OpenServer(ctx, p.kafka, p.Settings.GroupID+"-schemas"); err != nil {
+		if p.registry, err = registry.OpenServer(ctx, p.kafka, p.Settings.GroupID+connect.SchemasTopic); err != nil {
 			return err
 		}
 	}

@@ -63,7 +63,7 @@ func (s *Site) Offsets(ctx context.Context, connector string) ([]StoredOffset, e
 }
 
 func (s *Site) openOffsets(ctx context.Context, connector string) (*journal.Journal, error) {
-	return journal.Open(ctx, s.Kafka, s.GroupID+"-offsets", offsetPrefix(connector))
+	return journal.Open(ctx, s.Kafka, s.GroupID+OffsetsTopic, offsetPrefix(connector))
 }
 
 func listOffsets(connector string, values map[string][]byte) []StoredOffset {

@@ -90,7 +90,7 @@ func NamesRegistry(values config.Values) bool {
 func openCarrier(task *connect.Task, source *kafka.Cluster) (*registry.Carrier, error) {
 	url := registryURL.Get(task.Config)
 	if url == "" {
-		topic := cmp.Or(registryTopic.Get(task.Config), task.Site.GroupID+"-schemas")
+		topic := cmp.Or(registryTopic.Get(task.Config), task.Site.GroupID+connect.SchemasTopic)
 		return registry.NewCarrier(registry.FromTopic(source, topic), task.Site.Registry), nil
 	}
 	client, err := registry.NewClient(url)

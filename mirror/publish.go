@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 const publishEvery = 2 * time.Second
@@ -14,12 +15,7 @@ const publishEvery = 2 * time.Second
 // mirror never reads them back, so a failure here does not stop it.
 func (m *mirror) publish(ctx context.Context) {
 	group := kafka.MirrorGroups + m.task.Site.Kafka.ID() + "-" + m.task.Connector
-	for warned := false; ; {
-		select {
-		case <-time.After(publishEvery):
-		case <-ctx.Done():
-			return
-		}
+	for warned := false; wait.For(ctx, publishEvery) == nil; {
 		progress, _ := m.task.Progress().(Progress)
 		var positions []kafka.Position
 		for _, p := range progress.Partitions {

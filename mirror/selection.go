@@ -13,10 +13,6 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 )
 
-// plainName matches what Kafka allows in a topic's name. Such an entry of
-// `topics` is a name, so that its dots match only dots.
-var plainName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
-
 // selection is the parsed `topics` key.
 type selection struct {
 	entries  []string
@@ -25,7 +21,8 @@ type selection struct {
 }
 
 func compile(entry string) (*regexp.Regexp, error) {
-	if plainName.MatchString(entry) {
+	// A name is taken as it is, so that its dots match only dots.
+	if kafka.IsTopicName(entry) {
 		entry = regexp.QuoteMeta(entry)
 	} else if _, err := regexp.Compile(entry); err != nil {
 		return nil, fmt.Errorf("%q is neither a topic name nor a regular expression: %w", entry, err)
@@ -45,15 +42,10 @@ func checkTopics(entries []string) error {
 	return nil
 }
 
-// Reserved lists a site's own topics, which a copy would corrupt.
-func Reserved(groupID string) []string {
-	return []string{groupID + "-configs", groupID + "-offsets", groupID + "-status", groupID + "-schemas", groupID + "-requests"}
-}
-
 func newSelection(entries []string, groupID string) (selection, error) {
-	s := selection{entries: entries, reserved: Reserved(groupID)}
+	s := selection{entries: entries, reserved: connect.InternalTopics(groupID)}
 	for _, entry := range entries {
-		if plainName.MatchString(entry) && s.internal(entry) {
+		if kafka.IsTopicName(entry) && s.internal(entry) {
 			return selection{}, &connect.Error{
 				Code: "mirror.internal_topic", Msg: "topic " + entry + " is internal, and a copy would overwrite this site's own state",
 				Remedy: "remove it from " + topics.Name(),

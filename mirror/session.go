@@ -12,6 +12,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
@@ -76,10 +77,8 @@ func (m *mirror) session(ctx context.Context) error {
 // watch returns when the layout changes or cannot be read.
 func (m *mirror) watch(ctx context.Context, planned layout) error {
 	for {
-		select {
-		case <-time.After(surveyEvery):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.For(ctx, surveyEvery); err != nil {
+			return err
 		}
 		now, err := m.survey(ctx)
 		if err != nil {

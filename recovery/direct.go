@@ -14,6 +14,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/internal/digest"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 	"github.com/lifeboat-dr/lifeboat/sink"
 	"github.com/lifeboat-dr/lifeboat/source"
 )
@@ -101,7 +102,7 @@ func (d *direct) run(ctx context.Context) error {
 		}
 	}
 	if len(later) > 0 {
-		if err := sleep(ctx, d.settle); err != nil {
+		if err := wait.For(ctx, d.settle); err != nil {
 			return err
 		}
 	}
@@ -188,19 +189,10 @@ func (d *direct) documents(ctx context.Context, ns mongodb.Namespace) error {
 		if err != nil || d.BytesPerSecond == 0 {
 			return err
 		}
-		return sleep(ctx, time.Duration(float64(d.read)/float64(d.BytesPerSecond)*float64(time.Second))-time.Since(d.verdict.Began))
+		return wait.For(ctx, time.Duration(float64(d.read)/float64(d.BytesPerSecond)*float64(time.Second))-time.Since(d.verdict.Began))
 	})
 }
 
 func count(ctx context.Context, client *mongodb.Client, ns mongodb.Namespace) (int64, error) {
 	return client.Database(ns.Database()).Collection(ns.Collection()).CountDocuments(ctx, bson.D{})
-}
-
-func sleep(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

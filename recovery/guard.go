@@ -10,6 +10,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 	"github.com/lifeboat-dr/lifeboat/sink"
 )
 
@@ -26,12 +27,7 @@ func (s *Site) Run() {
 
 func (s *Site) repeat(duty func(context.Context) error) {
 	warned := ""
-	for pause := time.Duration(0); ; {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := time.Duration(0); wait.For(s.ctx, pause) == nil; {
 		ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
 		err := duty(ctx)
 		cancel()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/internal/digest"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 // With no stream, the two sides are read at different moments, so a document that
@@ -59,7 +60,7 @@ func (d *direct) recheck(ctx context.Context) error {
 		if d.suspects = slices.DeleteFunc(d.suspects, func(s *suspect) bool { return s.settled }); len(d.suspects) == 0 {
 			return nil
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := wait.For(ctx, pause); err != nil {
 			return err
 		}
 	}

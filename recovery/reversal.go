@@ -75,7 +75,7 @@ func MirrorOf(from heartbeat.Settings, name, topic string) config.Values {
 	if from.RegistryURL != "" {
 		values[registryKey] = from.RegistryURL
 	} else {
-		values["source.schema.registry.topic"] = from.GroupID + "-schemas"
+		values["source.schema.registry.topic"] = from.GroupID + connect.SchemasTopic
 	}
 	return values
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 	"github.com/lifeboat-dr/lifeboat/schemas"
 )
 
@@ -200,7 +201,7 @@ func (a *applier) due(ctx context.Context, s span) (span, error) {
 		// Cluster times count whole seconds.
 		for time.Since(s.records()[0].Time.Wall()) < a.delay+time.Second {
 			a.report()
-			if err := pause(ctx, 250*time.Millisecond); err != nil {
+			if err := wait.For(ctx, 250*time.Millisecond); err != nil {
 				return s, err
 			}
 		}

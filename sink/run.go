@@ -14,6 +14,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 // errFinished ends a sink that has come as far as it was asked to.
@@ -150,25 +151,16 @@ func (r *runner) awaitTopic(ctx context.Context) (kafka.Topic, error) {
 			return topic, err
 		}
 		r.task.Stalled(fmt.Errorf("topic %s does not exist yet: check the name, the source and the mirror", Topic(r.task.Config)))
-		if err := pause(ctx, 200*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 200*time.Millisecond); err != nil {
 			return topic, err
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 
 // publishOffsets copies the checkpoint's offsets to the connector's consumer
 // group. The sink never reads them: they are for monitoring tools.
 func publishOffsets(ctx context.Context, task *connect.Task) {
-	for pause(ctx, 5*time.Second) == nil {
+	for wait.For(ctx, 5*time.Second) == nil {
 		progress, ok := task.Progress().(*Progress)
 		if !ok {
 			continue

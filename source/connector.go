@@ -9,12 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 )
 
@@ -97,10 +97,8 @@ func Patterns(values config.Values) mongodb.Patterns {
 	return patterns
 }
 
-var legalTopic = regexp.MustCompile(`\A[a-zA-Z0-9._-]{1,249}\z`)
-
 func checkTopic(values config.Values) error {
-	if !legalTopic.MatchString(Topic(values)) {
+	if !kafka.IsTopicName(Topic(values)) {
 		return fmt.Errorf("%q cannot name a Kafka topic: set topic to at most 249 letters, digits, dots, dashes and underscores", Topic(values))
 	}
 	return nil

@@ -60,7 +60,7 @@ func (r *Request) Validate() error {
 func (r *Request) urgent() bool { return r.Rewind != nil || r.Restart }
 
 func requestTopic(ctx context.Context, site *connect.Site) (kafka.Topic, error) {
-	return site.Kafka.EnsureTopic(ctx, kafka.TopicSpec{Name: site.GroupID + "-requests", Partitions: 1, Compact: true})
+	return site.Kafka.EnsureTopic(ctx, kafka.TopicSpec{Name: site.GroupID + connect.RequestsTopic, Partitions: 1, Compact: true})
 }
 
 // Send stores a request for a source connector, in place of any earlier one.

@@ -7,21 +7,14 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/lifeboat-dr/lifeboat/internal/units"
 	"github.com/lifeboat-dr/lifeboat/recovery"
+	"github.com/lifeboat-dr/lifeboat/recovery/status"
 )
 
-// printable keeps names from a database from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
+// printable is status.Printable for text that must stay on one line.
+func printable(text string) string { return strings.ReplaceAll(status.Printable(text), "\n", " ") }
 
 func writeLine(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, printable(fmt.Sprintf(format, args...)))

@@ -3,7 +3,6 @@ package bsondata
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -172,7 +171,7 @@ func scalarOf(schema *data.Schema, value bson.RawValue) any {
 	}
 	switch value.Type {
 	case bson.TypeDouble:
-		return numberOf(schema, value.Double(), saturate(value.Double()))
+		return numberOf(schema, value.Double(), data.Saturate(value.Double(), data.TypeInt64))
 	case bson.TypeInt32, bson.TypeInt64:
 		return integerOf(schema, value.AsInt64())
 	case bson.TypeDateTime:
@@ -217,18 +216,6 @@ func numberOf(schema *data.Schema, n float64, long int64) any {
 		return n
 	}
 	return nil
-}
-
-func saturate(n float64) int64 {
-	switch {
-	case math.IsNaN(n):
-		return 0
-	case n >= math.MaxInt64:
-		return math.MaxInt64
-	case n <= math.MinInt64:
-		return math.MinInt64
-	}
-	return int64(n)
 }
 
 func decimalOf(value bson.RawValue) (data.Decimal, error) {

@@ -9,8 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/internal/journal"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 const (
@@ -83,7 +85,7 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context, *Plane) e
 			}
 			last, _, _ := e.Leader()
 			e.publish(last, err)
-			pause(ctx, beatInterval)
+			wait.Sleep(ctx, beatInterval)
 		}
 	}
 	return nil
@@ -104,7 +106,7 @@ func (e *Election) serveTerm(ctx context.Context, lead func(context.Context, *Pl
 
 // follow keeps track of the leader, and returns nil when this replica should take over.
 func (e *Election) follow(ctx context.Context) error {
-	configs, err := journal.Open(ctx, e.options.Kafka, e.options.Settings.GroupID+"-configs", leaderKey)
+	configs, err := journal.Open(ctx, e.options.Kafka, e.options.Settings.GroupID+connect.ConfigsTopic, leaderKey)
 	if err != nil {
 		return err
 	}
@@ -157,7 +159,7 @@ func (e *Election) attend(ctx context.Context) {
 		e.rolls <- []string{e.options.URL}
 	}
 	var called time.Time
-	for warned := ""; ctx.Err() == nil; pause(ctx, beatInterval) {
+	for warned := ""; ctx.Err() == nil; wait.Sleep(ctx, beatInterval) {
 		if e.doubted.Swap(false) && time.Since(called) > doubtInterval {
 			called = time.Now()
 			membership.CallRoll()
@@ -191,11 +193,4 @@ func drain(configs *journal.Journal) error {
 		return fmt.Errorf("follow the config topic: %s", err.Error())
 	}
 	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/logs"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 const (
@@ -92,7 +93,7 @@ func (p *Plane) Run(ctx context.Context) error {
 		}
 		p.setOutage(err)
 		if !errors.Is(err, kafka.ErrFenced) {
-			pause(ctx, tick/2)
+			wait.Sleep(ctx, tick/2)
 		}
 		if err = p.reopen(ctx); err == nil {
 			err = p.lead(ctx)

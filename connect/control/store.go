@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/internal/journal"
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
@@ -35,7 +36,7 @@ type store struct {
 func (s *store) open(ctx context.Context) (replayed *state, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*kafkaTimeout)
 	defer cancel()
-	if s.configs, err = journal.Open(ctx, s.cluster, s.group+"-configs", ""); err != nil {
+	if s.configs, err = journal.Open(ctx, s.cluster, s.group+connect.ConfigsTopic, ""); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -56,7 +57,7 @@ func (s *store) open(ctx context.Context) (replayed *state, err error) {
 }
 
 func (s *store) replay(ctx context.Context) (*state, error) {
-	statuses, err := journal.Open(ctx, s.cluster, s.group+"-status", "")
+	statuses, err := journal.Open(ctx, s.cluster, s.group+connect.StatusTopic, "")
 	if err != nil {
 		return nil, err
 	}

@@ -120,6 +120,19 @@ func narrowest(n int64) any {
 	return n
 }
 
+// Saturate cuts off a number's fraction as Java's casts do: to the nearest long, or for any other type to the nearest int.
+func Saturate(f float64, target Type) int64 {
+	switch {
+	case math.IsNaN(f):
+		return 0
+	case target != TypeInt64:
+		return int64(max(math.MinInt32, min(f, math.MaxInt32)))
+	case f >= math.MaxInt64:
+		return math.MaxInt64
+	}
+	return int64(max(f, math.MinInt64))
+}
+
 // Integer gives n as a value of an integer type, keeping its low bits, and reports whether it fits.
 func Integer(kind Type, n int64) (value any, fits bool) {
 	switch kind {

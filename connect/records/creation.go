@@ -138,11 +138,9 @@ func (r *router) specFor(topic string) kafka.TopicSpec {
 	return spec
 }
 
-var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
-
 // ensureTopic takes an existing topic as it is, whatever its cleanup policy.
 func ensureTopic(ctx context.Context, site *connect.Site, spec kafka.TopicSpec) (kafka.Topic, error) {
-	if internal(site, spec.Name) || !topicName.MatchString(spec.Name) {
+	if internal(site, spec.Name) || !kafka.IsTopicName(spec.Name) {
 		return kafka.Topic{}, &connect.Error{
 			Code: "connect.bad_topic", Msg: fmt.Sprintf("cannot write to topic %q", spec.Name),
 			Remedy: "use up to 249 letters, digits, dots, dashes and underscores, and none of the site's internal topics",
@@ -161,6 +159,5 @@ func ensureTopic(ctx context.Context, site *connect.Site, spec kafka.TopicSpec) 
 
 // internal reports whether a topic holds the site's own state, with its secrets.
 func internal(site *connect.Site, topic string) bool {
-	store, ours := strings.CutPrefix(topic, site.GroupID+"-")
-	return ours && slices.Contains([]string{"configs", "offsets", "status", "schemas", "requests"}, store)
+	return slices.Contains(connect.InternalTopics(site.GroupID), topic)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -101,9 +100,9 @@ func castNumber(value any, target data.Type) (any, error) {
 			n, f = 1, 1
 		}
 	case float32:
-		n, f = saturate(float64(v), target), float64(v)
+		n, f = data.Saturate(float64(v), target), float64(v)
 	case float64:
-		n, f = saturate(v, target), v
+		n, f = data.Saturate(v, target), v
 	case data.Decimal:
 		if target == data.TypeFloat32 || target == data.TypeFloat64 {
 			return data.ParseNumber(target, v.String())
@@ -120,16 +119,4 @@ func castNumber(value any, target data.Type) (any, error) {
 	}
 	narrowed, _ := data.Integer(target, n)
 	return narrowed, nil
-}
-
-func saturate(f float64, target data.Type) int64 {
-	switch {
-	case math.IsNaN(f):
-		return 0
-	case target != data.TypeInt64:
-		return int64(max(math.MinInt32, min(f, math.MaxInt32)))
-	case f >= math.MaxInt64:
-		return math.MaxInt64
-	}
-	return int64(max(f, math.MinInt64))
 }

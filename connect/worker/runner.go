@@ -21,6 +21,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
 	"github.com/lifeboat-dr/lifeboat/internal/metrics"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 	"github.com/lifeboat-dr/lifeboat/schemas/registry"
 )
 
@@ -115,7 +116,7 @@ func (r *runner) run(ctx context.Context) {
 			return
 		default:
 			r.task.Stalled(fmt.Errorf("retrying: %w", err))
-			sleep(ctx, r.nextDelay())
+			wait.Sleep(ctx, r.nextDelay())
 		}
 	}
 	r.task.Log.Info("task stopped")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/provider"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 // secretsInterval is how often a running task's placeholders are filled in again.
@@ -27,7 +28,7 @@ func (r *runner) resolve(ctx context.Context, cancel context.CancelCauseFunc) er
 	r.task.Config = resolved.Values
 	if !maps.Equal(resolved.Values, r.order.Config) {
 		go func() {
-			for sleep(ctx, secretsInterval); ctx.Err() == nil; sleep(ctx, secretsInterval) {
+			for wait.Sleep(ctx, secretsInterval); ctx.Err() == nil; wait.Sleep(ctx, secretsInterval) {
 				if now, err := r.providers.Resolve(r.order.Config); err == nil && !maps.Equal(now.Values, resolved.Values) {
 					cancel(errSecretsChanged)
 				}

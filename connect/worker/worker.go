@@ -20,6 +20,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/logs"
 	"github.com/lifeboat-dr/lifeboat/connect/provider"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka/security"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 const (
@@ -102,7 +103,7 @@ func (w *worker) poll(ctx context.Context) {
 			w.Log.Warn("no orders from the API; tasks keep running while the worker tries again", "error", err)
 		}
 		registered, warned = false, err.Error()
-		sleep(ctx, pollRetry)
+		wait.Sleep(ctx, pollRetry)
 	}
 }
 
@@ -141,11 +142,4 @@ func (w *worker) send(ctx context.Context, kind heartbeat.Kind) (orders heartbea
 		w.Observe(beat, err)
 	}
 	return orders, err
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

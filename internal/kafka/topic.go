@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -148,3 +149,8 @@ func settingsOf(entries []*sarama.ConfigEntry) (settings Settings, err error) {
 	}
 	return settings, err
 }
+
+var topicName = regexp.MustCompile(`\A[\w.-]{1,249}\z`)
+
+// IsTopicName reports whether Kafka allows a name.
+func IsTopicName(name string) bool { return topicName.MatchString(name) }

@@ -5,13 +5,13 @@ package mm2
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/connect/plugin"
+	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/mirror"
 )
 
@@ -186,10 +186,8 @@ func filter(values config.Values, names ...config.Key[[]string]) func(string) bo
 	return pattern.MatchString
 }
 
-var topicName = regexp.MustCompile(`^[\w.-]+$`)
-
 func checkName(text string) error {
-	if !topicName.MatchString(text) {
+	if !kafka.IsTopicName(text) {
 		return fmt.Errorf("goes into the names of topics, so it may hold only letters, digits, dots, dashes and underscores, not %q", text)
 	}
 	return nil

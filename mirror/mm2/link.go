@@ -8,6 +8,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 	"github.com/lifeboat-dr/lifeboat/mirror"
 )
 
@@ -73,10 +74,8 @@ func repeat(ctx context.Context, pause time.Duration, do func() error) error {
 		if err := do(); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

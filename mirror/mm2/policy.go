@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
 	"github.com/lifeboat-dr/lifeboat/mirror"
 )
@@ -30,13 +31,15 @@ func newPolicy(values config.Values, groupID string) policy {
 		included: filter(values, topics), excluded: filter(values, topicsExclude, topicsOld),
 		heartbeats: copyHeartbeats.Get(values),
 		// A DR site may run beside this one, with the default group id. Its schemas are for copying.
-		reserved: append(mirror.Reserved(groupID), "lifeboat-configs", "lifeboat-offsets", "lifeboat-status", "lifeboat-requests"),
+		reserved: append(connect.InternalTopics(groupID), slices.DeleteFunc(connect.InternalTopics("lifeboat"), isSchemas)...),
 	}
 	if internalSeparator.Get(values) {
 		p.internal = p.separator
 	}
 	return p
 }
+
+func isSchemas(topic string) bool { return strings.HasSuffix(topic, connect.SchemasTopic) }
 
 func (p policy) keepsName(topic string) bool {
 	return p.identity && !strings.HasSuffix(topic, heartbeatsTopic)

@@ -94,7 +94,7 @@ func (c *copier) pick(all []kafka.Topic) (picked []kafka.Topic, missing []string
 // carriesSchemas is true where MirrorMaker 2 would have filled this site's
 // registry by copying its topic, which is never done here.
 func (c *copier) carriesSchemas() bool {
-	topic := c.Site.GroupID + "-schemas"
+	topic := c.Site.GroupID + connect.SchemasTopic
 	_, exists := kafka.FindTopic(c.atStart, topic)
 	return mirror.NamesRegistry(c.Config) || exists && c.policy.identity && c.policy.selects(topic)
 }

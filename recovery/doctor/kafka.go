@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
 	"github.com/lifeboat-dr/lifeboat/internal/units"
 	"github.com/lifeboat-dr/lifeboat/recovery"
@@ -65,7 +66,7 @@ func (s subject) streamTopic(ctx context.Context, cluster *kafka.Cluster, topic 
 // stateTopics checks the site's own topics. Losing them loses the connectors and their offsets.
 func (e *exam) stateTopics(ctx context.Context, site Site) {
 	s := subject{e, fmt.Sprintf("Kafka cluster %s topics %s-configs, -offsets and -schemas", site.Kafka.ID(), site.GroupID)}
-	for _, suffix := range []string{"-configs", "-offsets", "-schemas"} {
+	for _, suffix := range []string{connect.ConfigsTopic, connect.OffsetsTopic, connect.SchemasTopic} {
 		switch layout, policy, err := inspect(ctx, site.Kafka, site.GroupID+suffix); {
 		case errors.Is(err, kafka.ErrUnknownTopic):
 		case err != nil:

@@ -10,6 +10,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/connect/client"
 	"github.com/lifeboat-dr/lifeboat/connect/control"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 	"github.com/lifeboat-dr/lifeboat/recovery"
 	"github.com/lifeboat-dr/lifeboat/sink"
 )
@@ -59,10 +60,7 @@ func Watch(ctx context.Context, site Site) *Watcher {
 	w.running.Go(func() {
 		for w.ctx.Err() == nil {
 			w.record()
-			select {
-			case <-time.After(historyStep):
-			case <-w.ctx.Done():
-			}
+			wait.Sleep(w.ctx, historyStep)
 		}
 	})
 	return w

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/lifeboat-dr/lifeboat/connect/data"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
+	"github.com/lifeboat-dr/lifeboat/internal/wait"
 )
 
 const maxDocument = 16 << 20
@@ -139,12 +139,7 @@ func (t *topic) rest(ctx context.Context) error {
 	if t.batches++; t.restEvery == 0 || t.batches%t.restEvery != 0 {
 		return nil
 	}
-	select {
-	case <-time.After(t.restFor):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return wait.For(ctx, t.restFor)
 }
 
 // send runs commands until one fails, and gives the number of writes that are applied or skipped.

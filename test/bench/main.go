@@ -48,6 +48,9 @@ func runIn(ctx context.Context, dir string, plan plan) error {
 		return err
 	}
 	defer on.stop()
+	if err := on.warmBrokers(ctx); err != nil {
+		return err
+	}
 	var contenders []contender
 	for _, name := range plan.chains {
 		c, err := starters[name](ctx, on)

@@ -20,6 +20,7 @@ type plan struct {
 	rounds                  int
 	events, warm            int
 	lagFor, idleFor         time.Duration
+	warmFor                 time.Duration
 	cacheGB                 float64
 	pprof                   bool
 }
@@ -41,6 +42,7 @@ func parsePlan() (plan, error) {
 	flag.IntVar(&p.rounds, "rounds", 3, "rounds to take the median of")
 	flag.IntVar(&p.events, "events", 150_000, "events in each backlog of the measures, and documents in the first copy")
 	flag.IntVar(&p.warm, "warm", 50_000, "the same for the warm-up round, which is not counted")
+	flag.DurationVar(&p.warmFor, "warm-for", time.Minute, "how long to warm the brokers up before that")
 	flag.DurationVar(&p.lagFor, "lag-for", 8*time.Second, "how long to measure lag")
 	flag.DurationVar(&p.idleFor, "idle-for", 10*time.Second, "how long to measure an idle pipeline")
 	flag.Float64Var(&p.cacheGB, "cache-gb", 8, "cache of each mongod")

@@ -26,10 +26,23 @@ func newTable(columns []string) *table {
 func (t *table) add(r row, column string, value float64) {
 	if t.cells[r] == nil {
 		t.cells[r] = map[string][]float64{}
+		if t.cursor == 0 || t.rows[t.cursor-1].section != r.section {
+			t.cursor = t.endOf(r.section)
+		}
 		t.rows = slices.Insert(t.rows, t.cursor, r)
 	}
 	t.cursor = slices.Index(t.rows, r) + 1
 	t.cells[r][column] = append(t.cells[r][column], value)
+}
+
+// endOf is the place after a section's last row, or after all rows if it has none.
+func (t *table) endOf(section string) int {
+	for i, r := range slices.Backward(t.rows) {
+		if r.section == section {
+			return i + 1
+		}
+	}
+	return len(t.rows)
 }
 
 func (t *table) print(w io.Writer) error {
