@@ -1,7 +1,5 @@
-LINT_VERSION := 2.12.2
-LINT_HOME    := .cache/golangci-lint-$(LINT_VERSION)
-LINT         := $(LINT_HOME)/bin/golangci-lint
-CONDA         = $(shell command -v micromamba || command -v mamba || command -v conda)
+LINT_VERSION := 2.16.0
+LINT         := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # PKG narrows test and lint. BENCH passes flags: make bench BENCH=-help
 PKG   ?= ./...
@@ -88,8 +86,8 @@ bench-stand-ins: have-go
 	go test -p 1 -tags java -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/mongosource ./test/mongosink ./test/mirrormaker
 
 have-go:
-	@command -v go >/dev/null || { echo "go is not on PATH: install Go 1.26 or later from https://go.dev/dl" >&2; exit 1; }
+	@command -v go >/dev/null || { echo "go is not on PATH: install Go 1.27 or later from https://go.dev/dl" >&2; exit 1; }
 
+# A linter can read only the releases of Go up to the one that built it, so it is built here.
 $(LINT):
-	@test -n "$(CONDA)" || { echo "micromamba, mamba or conda is not on PATH: install one of them to fetch golangci-lint" >&2; exit 1; }
-	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$(LINT_HOME)" --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION)
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)

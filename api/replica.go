@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lifeboat-dr/lifeboat/api/access"
@@ -88,7 +88,7 @@ func (p *replica) openPatiently(ctx context.Context) error {
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
-	return err
+	return backoff.LastError(err)
 }
 
 func (p *replica) open(ctx context.Context) (err error) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -120,7 +120,7 @@ func (s *store) commit(ctx context.Context, next Checkpoint, writes func(context
 		s.checkpoint = written
 		s.catalog.saved()
 	}
-	return err
+	return backoff.LastError(err)
 }
 
 func (s *store) attempt(ctx context.Context, next Checkpoint, writes func(context.Context) error) (Checkpoint, error) {

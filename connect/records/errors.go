@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/config"
@@ -48,12 +48,13 @@ func (p *pipeline) attempt(ctx context.Context, try func() *stageError) (failure
 	delays := backoff.NewExponentialBackOff()
 	delays.MaxInterval = retryMaxDelay.Get(p.task.Config)
 	delays.InitialInterval = min(delays.InitialInterval, delays.MaxInterval)
-	return backoff.Retry(ctx, func() (*stageError, error) {
+	last, err := backoff.Retry(ctx, func() (*stageError, error) {
 		if outage() {
 			return nil, failure
 		}
 		return failure, nil
 	}, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(max(limit, 0)))
+	return last, backoff.LastError(err)
 }
 
 // tolerate returns nil if the record described by where may be skipped.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/connect/client"
@@ -76,7 +76,7 @@ func await(ctx context.Context, try func(context.Context) error) error {
 	defer cancel()
 	_, err := backoff.Retry(bounded, func() (struct{}, error) { return struct{}{}, try(bounded) },
 		backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
-	return err
+	return backoff.LastError(err)
 }
 
 func pathOf(name, below string) string { return "/connectors/" + url.PathEscape(name) + below }

@@ -20,7 +20,7 @@ func buildOutside(t *testing.T) string {
 	require.NoError(t, err)
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(".")))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module example.com/lines\n\ngo 1.26.0\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module example.com/lines\n\ngo 1.27.0\n"), 0o600))
 	for _, args := range [][]string{{"work", "init", ".", root}, {"build", "-o", "lines", "."}} {
 		_, err := servers.RunTool(t.Context(), "go", append([]string{"-C", dir}, args...)...)
 		require.NoError(t, err)

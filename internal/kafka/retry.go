@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 )
@@ -32,7 +32,7 @@ func retry(ctx context.Context, try func() error) error {
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(newBackOff()), backoff.WithMaxElapsedTime(patience))
-	return err
+	return backoff.LastError(err)
 }
 
 // retriable reports whether the same request may succeed in a moment.

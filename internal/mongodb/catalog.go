@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"uuid"
 
-	"github.com/google/uuid"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )

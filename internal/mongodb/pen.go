@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"uuid"
 
-	"github.com/google/uuid"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
@@ -36,7 +36,7 @@ func (c *Client) place(ctx context.Context, v version) (bool, error) {
 		}
 		return placed, err
 	}, backoff.WithBackOff(pause), backoff.WithMaxTries(tries))
-	if rejected(err) {
+	if err = backoff.LastError(err); rejected(err) {
 		return false, &fault.Error{
 			Code: "registry.import_refused", Msg: fmt.Sprintf("schema %d cannot be carried", v.ID), Err: err,
 			Remedy: "let that registry put the subject in IMPORT mode, or import the schema there by hand under the same id; then restart the connector",

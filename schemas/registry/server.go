@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/lifeboat-dr/lifeboat/internal/fault"
 	"github.com/lifeboat-dr/lifeboat/internal/kafka"
@@ -91,7 +91,7 @@ func (s *Server) write(c *call, handle handler) (any, error) {
 	defer s.writing.give()
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval = 50 * time.Millisecond
-	return backoff.Retry(c.ctx, func() (any, error) {
+	reply, err := backoff.Retry(c.ctx, func() (any, error) {
 		reply, err := s.attempt(c, handle)
 		if _, refused := errors.AsType[*apiError](err); refused || fault.Is(err) || errors.Is(err, kafka.ErrClosed) {
 			return nil, backoff.Permanent(err)
@@ -101,6 +101,7 @@ func (s *Server) write(c *call, handle handler) (any, error) {
 		}
 		return reply, err
 	}, backoff.WithBackOff(pause))
+	return reply, backoff.LastError(err)
 }
 
 // attempt holds the transactional id from before it reads until it commits,

@@ -8,10 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
 )
 
 // Page is what a test needs of one Markdown file.
@@ -51,21 +50,22 @@ func Read(path string) (page Page, err error) {
 		return page, err
 	}
 	heading := ""
-	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
+	document := parser.New(parser.WithExtensions(extension.NewTableParser())).Parse(source)
 	err = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if !entering {
 			return ast.WalkContinue, nil
 		}
 		switch node := node.(type) {
 		case *ast.Heading:
-			heading = string(node.Lines().Value(source))
+			heading = string(node.Source()[0].Bytes(source))
 			page.Anchors = append(page.Anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading), ""), " ", "-"))
 		case *ast.Link:
-			page.Links = append(page.Links, string(node.Destination))
+			page.Links = append(page.Links, node.Destination.Value(source))
 		case *ast.Image:
-			page.Links = append(page.Links, string(node.Destination))
-		case *ast.FencedCodeBlock:
-			page.Blocks = append(page.Blocks, Block{heading, string(node.Language(source)), string(node.Lines().Value(source))})
+			page.Links = append(page.Links, node.Destination.Value(source))
+		case *ast.CodeBlock:
+			language, _ := node.Language(source)
+			page.Blocks = append(page.Blocks, Block{heading, language, node.Value.Str(source)})
 		}
 		return ast.WalkContinue, nil
 	})

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	oldestJava = 17
-	javaAdvice = "Kafka needs Java 17 or later, such as the package openjdk-17-jre-headless"
+	oldestJava = 25
+	javaAdvice = "install a JDK 25 or later, which runs Kafka"
 	logBinding = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"
 )
 

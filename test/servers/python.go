@@ -16,7 +16,7 @@ func Python(ctx context.Context, requirements string) (string, error) {
 	}
 	digest := sha256.Sum256(pinned)
 	home, err := cached(ctx, fmt.Sprintf("python-%x", digest[:4]), func(dir string) error {
-		python, err := FindTool("install Python 3.11 or later, with its venv module", "python3")
+		python, err := FindTool("install Python 3.15 or later, with its venv module", "python3")
 		if err == nil {
 			_, err = RunTool(ctx, python, "-m", "venv", dir)
 		}
