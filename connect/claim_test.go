@@ -140,7 +140,7 @@ func TestNewerFormatStops(t *testing.T) {
 	producer, err := site.Kafka.NewProducer(t.Context(), t.Name())
 	require.NoError(t, err)
 	require.NoError(t, producer.Commit(t.Context(), []kafka.Batch{{
-		Partition: kafka.Partition{Topic: "test-offsets"},
+		Topic: "test-offsets",
 		Records: []kafka.Record{{
 			Key: []byte(`["` + t.Name() + `",{}]`), Value: []byte(`{}`),
 			Headers: []kafka.Header{{Key: []byte("lifeboat.format"), Value: []byte("2")}},

@@ -113,7 +113,7 @@ func (s *site) commit(t *testing.T, batches ...kafka.Batch) {
 }
 
 func (s *site) write(t *testing.T, topic string, index int32, values ...string) {
-	batch := kafka.Batch{Partition: kafka.Partition{Topic: topic, Index: index}}
+	batch := kafka.Batch{Topic: topic, Index: index}
 	for _, value := range values {
 		batch.Records = append(batch.Records, kafka.Record{Value: []byte(value)})
 	}

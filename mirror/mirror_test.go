@@ -23,7 +23,7 @@ func TestCopiesRecordsAndSettings(t *testing.T) {
 	large := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
 	at := time.UnixMilli(time.Now().Add(-time.Minute).UnixMilli())
-	batch := kafka.Batch{Partition: kafka.Partition{Topic: t.Name(), Index: 1}, Records: []kafka.Record{
+	batch := kafka.Batch{Topic: t.Name(), Index: 1, Records: []kafka.Record{
 		{Key: []byte("a"), Value: large, Time: at, Headers: []kafka.Header{{Key: []byte("h"), Value: []byte{255}}}},
 		{Key: []byte("b"), Time: at.Add(time.Second)},
 	}}

@@ -19,7 +19,7 @@ func (m *mirror) publish(ctx context.Context) {
 		progress, _ := m.task.Progress().(Progress)
 		var positions []kafka.Position
 		for _, p := range progress.Partitions {
-			positions = append(positions, kafka.Position{Partition: kafka.Partition{Topic: p.Topic, Index: p.Partition}, Offset: p.Position})
+			positions = append(positions, kafka.Position{Topic: p.Topic, Index: p.Partition, Offset: p.Position})
 		}
 		if len(positions) == 0 {
 			continue

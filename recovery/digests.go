@@ -132,7 +132,7 @@ func (r *rescue) compare(ctx context.Context, p peer, topic string, filter *mong
 			return err
 		}
 		if !compared[ns] && !views[ns] {
-			if err := r.saveDiffering(ctx, ns, &digest.Digest{Check: digest.Check{Method: digest.Checksum}}); err != nil {
+			if err := r.saveDiffering(ctx, ns, &digest.Digest{Method: digest.Checksum}); err != nil {
 				return err
 			}
 		}

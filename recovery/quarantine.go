@@ -45,7 +45,7 @@ func (r *run) planRelease(ctx context.Context) error {
 	}
 	r.step("Take "+name+" back into the stream, and copy it again", func(ctx context.Context) error { return r.setQuarantine(ctx, name, false) })
 	r.step("Compare it with PROD, and repair what differs", func(ctx context.Context) error {
-		check := source.Verify{Check: digest.Check{Method: digest.Checksum}, Namespaces: mongodb.Patterns{Include: []string{mongodb.Exactly(name)}}}
+		check := source.Verify{Method: digest.Checksum, Namespaces: mongodb.Patterns{Include: []string{mongodb.Exactly(name)}}}
 		return r.eachLeg(func(l *leg) error {
 			verdict, err := r.verify(ctx, l, check, nil)
 			if err == nil && verdict.Collections == 0 && verdict.Total == 0 {

@@ -83,7 +83,7 @@ func (r *run) repair(ctx context.Context, l *leg) error {
 	if err := t.revive(ctx); err != nil {
 		return err
 	}
-	full := source.Verify{Check: digest.Check{Method: digest.Checksum}, BytesPerSecond: r.order.BytesPerSecond}
+	full := source.Verify{Method: digest.Checksum, BytesPerSecond: r.order.BytesPerSecond}
 	for round, setbacks, fewest := 0, 0, int64(0); ; round++ {
 		verdict, err := r.verify(ctx, l, full, t.tend(ctx))
 		if err != nil {

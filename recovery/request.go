@@ -109,7 +109,7 @@ func (s *Site) keepSchedules() func(context.Context) error {
 			if !known || waiting || at.Copy != nil || at.Verify != nil || at.Request == id || last[c.Name] == id {
 				continue
 			}
-			verify := &source.Verify{Check: digest.Check{Method: digest.Checksum}, BytesPerSecond: source.VerifyRate.Get(c.Config)}
+			verify := &source.Verify{Method: digest.Checksum, BytesPerSecond: source.VerifyRate.Get(c.Config)}
 			if failure := s.send(ctx, c.Name, source.Request{ID: id, Verify: verify}); failure != nil {
 				err = errors.Join(err, failure)
 			} else {

@@ -103,7 +103,7 @@ func (s *script) remove(id int32) schemas.Record {
 }
 
 func (s *script) send(partition int32, records ...schemas.Record) {
-	batch := kafka.Batch{Partition: kafka.Partition{Topic: s.name, Index: partition}}
+	batch := kafka.Batch{Topic: s.name, Index: partition}
 	for _, record := range records {
 		batch.Records = append(batch.Records, kafka.Record{Value: record.Append(nil, s.schemaID)})
 	}

@@ -167,7 +167,7 @@ func publishOffsets(ctx context.Context, task *connect.Task) {
 		}
 		positions := make([]kafka.Position, len(progress.Offsets))
 		for index, offset := range progress.Offsets {
-			positions[index] = kafka.Position{Partition: kafka.Partition{Topic: progress.Stream, Index: int32(index)}, Offset: offset}
+			positions[index] = kafka.Position{Topic: progress.Stream, Index: int32(index), Offset: offset}
 		}
 		if err := task.Site.Kafka.CommitGroupOffsets(ctx, "connect-"+task.Connector, positions); err != nil && ctx.Err() == nil {
 			task.Log.Warn("cannot publish the consumer group's offsets", "error", err)

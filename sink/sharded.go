@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -119,7 +120,7 @@ func (a *applier) readAhead(ctx context.Context, b *batch, index int) error {
 			if !open {
 				return errStreamEnded
 			}
-			b.records, b.end, b.cut = append(b.records[:len(b.records):len(b.records)], next.records...), next.end, next.cut
+			b.records, b.end, b.cut = append(slices.Clip(b.records), next.records...), next.end, next.cut
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -85,8 +85,8 @@ func Send(ctx context.Context, site *connect.Site, connector string, request Req
 	}
 	defer producer.Close()
 	return producer.Commit(ctx, []kafka.Batch{{
-		Partition: kafka.Partition{Topic: topic.Name},
-		Records:   []kafka.Record{{Key: []byte(connector), Value: value}},
+		Topic:   topic.Name,
+		Records: []kafka.Record{{Key: []byte(connector), Value: value}},
 	}})
 }
 

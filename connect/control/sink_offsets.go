@@ -89,7 +89,7 @@ func sinkPosition(offset connect.StoredOffset) (at kafka.Position, ok bool) {
 		return at, false
 	}
 	index, err := strconv.ParseUint(string(partition.Index), 10, 31)
-	at = kafka.Position{Partition: kafka.Partition{Topic: partition.Topic, Index: int32(index)}, Offset: -1}
+	at = kafka.Position{Topic: partition.Topic, Index: int32(index), Offset: -1}
 	if err == nil && value != nil {
 		var next uint64
 		next, err = strconv.ParseUint(string(value.Offset), 10, 63)

@@ -63,7 +63,7 @@ func common(kind plugin.Kind) plugin.Set[Converter] {
 var noSchemas = config.Bool("schemas.enable").Doc("Has no effect on this converter, as in Kafka Connect.")
 
 func class(kind plugin.Kind, name string, build func(config.Values) (Converter, error), keys ...config.Definition) plugin.Class[Converter] {
-	return plugin.Class[Converter]{Info: plugin.Info{Name: name, Kind: kind, Keys: keys}, New: build}
+	return plugin.Class[Converter]{Name: name, Kind: kind, Keys: keys, New: build}
 }
 
 func fixed(c Converter) func(config.Values) (Converter, error) {

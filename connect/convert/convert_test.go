@@ -81,12 +81,12 @@ func TestReadsAvroThatConnectNeverWrites(t *testing.T) {
 
 func TestRefusesWhatWouldLoseDataOrCostTooMuch(t *testing.T) {
 	for input, want := range map[string]string{
-		strings.Repeat("[", 1e6):                                                              "levels deep",
-		strings.Repeat(" ", data.MaxBytes+1):                                                  "larger than",
-		`{"schema":null,"payload":1} 2`:                                                       "more follows",
-		`{"schema":null,"payload":1e999}`:                                                     "fits float64",
-		`{"schema":{"type":"int8"},"payload":300}`:                                            "fits int8",
-		`{"schema":{"type":"int8"},"payload":"one"}`:                                          "found string",
+		strings.Repeat("[", 1e6):                     "levels deep",
+		strings.Repeat(" ", data.MaxBytes+1):         "larger than",
+		`{"schema":null,"payload":1} 2`:              "more follows",
+		`{"schema":null,"payload":1e999}`:            "fits float64",
+		`{"schema":{"type":"int8"},"payload":300}`:   "fits int8",
+		`{"schema":{"type":"int8"},"payload":"one"}`: "found string",
 		`{"schema":{"type":"bytes","name":"` + data.DecimalName + `"},"payload":1e999999999}`: "digits",
 	} {
 		_, err := withSchemas.Decode(t.Context(), Place{}, []byte(input))

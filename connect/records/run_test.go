@@ -131,7 +131,7 @@ func (f *fixture) drain(t *testing.T, sink Sink, text string, index, count int, 
 		}
 	}
 	stop()
-	<-done
+	_ = <-done // It was cancelled.
 }
 
 // cancellable also ends when its own context does.
@@ -188,7 +188,7 @@ func (f *fixture) write(t *testing.T, topic string, values ...string) kafka.Part
 	require.NoError(t, err)
 	producer, err := f.site.Kafka.NewProducer(t.Context(), "test")
 	require.NoError(t, err)
-	batch := kafka.Batch{Partition: kafka.Partition{Topic: topic}}
+	batch := kafka.Batch{Topic: topic}
 	for _, value := range values {
 		batch.Records = append(batch.Records, kafka.Record{Value: []byte(value)})
 	}

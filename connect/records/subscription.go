@@ -107,7 +107,7 @@ func (s *subscription) share(ctx context.Context) (share []kafka.Position, err e
 		}
 		for index := range topic.Partitions {
 			if (first+int(index))%s.task.Count == s.task.Index {
-				share = append(share, kafka.Position{Partition: kafka.Partition{Topic: topic.Name, Index: index}, TopicID: topic.ID})
+				share = append(share, kafka.Position{Topic: topic.Name, Index: index, TopicID: topic.ID})
 			}
 		}
 	}

@@ -34,5 +34,5 @@ var Predicates = plugin.Set[Predicate]{
 }
 
 func predicate(name string, build func(config.Values) (Predicate, error), keys ...config.Definition) plugin.Class[Predicate] {
-	return plugin.Class[Predicate]{Info: plugin.Info{Name: java + "predicates." + name, Kind: plugin.Predicate, Keys: keys}, New: build}
+	return plugin.Class[Predicate]{Name: java + "predicates." + name, Kind: plugin.Predicate, Keys: keys, New: build}
 }

@@ -44,7 +44,7 @@ var (
 )
 
 func whole(name string, build func(config.Values) (Transform, error), keys ...config.Definition) plugin.Set[Transform] {
-	return plugin.Set[Transform]{{Info: plugin.Info{Name: java + name, Kind: plugin.Transformation, Keys: keys}, New: build}}
+	return plugin.Set[Transform]{{Name: java + name, Kind: plugin.Transformation, Keys: keys, New: build}}
 }
 
 // edit gives the new key or value of a record.

@@ -12,10 +12,9 @@ type ACL = sarama.AclCreation
 
 // TopicACLs lists the rules on topics. A cluster without an authorizer has none.
 func (c *Cluster) TopicACLs(ctx context.Context) (acls []ACL, err error) {
-	request := &sarama.DescribeAclsRequest{Version: 1, AclFilter: sarama.AclFilter{
+	request := &sarama.DescribeAclsRequest{Version: 1,
 		ResourceType: sarama.AclResourceTopic, ResourcePatternTypeFilter: sarama.AclPatternAny,
-		Operation: sarama.AclOperationAny, PermissionType: sarama.AclPermissionAny,
-	}}
+		Operation: sarama.AclOperationAny, PermissionType: sarama.AclPermissionAny}
 	err = retry(ctx, func() error {
 		reply, err := askAny(ctx, c, (*sarama.Broker).DescribeAcls, request)
 		if err != nil || reply.Err == sarama.ErrSecurityDisabled {

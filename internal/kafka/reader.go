@@ -86,7 +86,7 @@ func (c *Cluster) NewReader(ctx context.Context, positions []Position) (*Reader,
 			return nil, err
 		}
 		at.TopicID = topic.ID
-		q := &queue{cursor: cursor{Position: at, fetchBytes: max(minFetchBytes, r.budget/2), end: -1}}
+		q := &queue{Position: at, fetchBytes: max(minFetchBytes, r.budget/2), end: -1}
 		r.byName[at.Partition] = q
 		r.queues = append(r.queues, q)
 	}

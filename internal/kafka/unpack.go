@@ -32,7 +32,7 @@ const recordOverhead = 128
 // unpack takes the committed records at or after from out of a reply. It also
 // gives the memory that the reply took.
 func unpack(from Position, block *sarama.FetchResponseBlock) (Fetched, int, error) {
-	fetched := Fetched{Batch: Batch{Partition: from.Partition}, Next: from.Offset, Start: block.LogStartOffset, End: block.LastStableOffset}
+	fetched := Fetched{Partition: from.Partition, Next: from.Offset, Start: block.LogStartOffset, End: block.LastStableOffset}
 	count := 0
 	for _, set := range block.RecordsSet {
 		if set.RecordBatch != nil && !set.RecordBatch.Control {

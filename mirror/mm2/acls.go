@@ -47,9 +47,8 @@ func (p policy) aclsOfCopies(topics []string, sources []kafka.ACL) (copies []kaf
 		for _, topic := range topics {
 			covers := prefixed && strings.HasPrefix(topic, acl.ResourceName) || !prefixed && acl.ResourceName == "*"
 			if !prefixed && acl.ResourceName == topic || covers && !allows && acl.Operation == sarama.AclOperationRead {
-				copies = append(copies, kafka.ACL{Acl: acl.Acl, Resource: sarama.Resource{
-					ResourceType: sarama.AclResourceTopic, ResourceName: p.rename(topic), ResourcePatternType: sarama.AclPatternLiteral,
-				}})
+				copies = append(copies, kafka.ACL{Acl: acl.Acl,
+					ResourceType: sarama.AclResourceTopic, ResourceName: p.rename(topic), ResourcePatternType: sarama.AclPatternLiteral})
 			}
 		}
 	}

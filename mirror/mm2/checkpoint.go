@@ -162,7 +162,7 @@ func (c *checkpointer) serve(ctx context.Context, g *group, copies []kafka.Topic
 }
 
 func (c *checkpointer) emit(ctx context.Context, g *group, checkpoints map[kafka.Partition]checkpoint) error {
-	batch := kafka.Batch{Partition: kafka.Partition{Topic: c.policy.checkpointsTopic()}}
+	batch := kafka.Batch{Topic: c.policy.checkpointsTopic()}
 	for p, now := range checkpoints {
 		if before, found := g.written[p]; !found || before != now {
 			batch.Records = append(batch.Records, now.record(g.name, p))

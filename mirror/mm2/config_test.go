@@ -92,8 +92,8 @@ func TestPolicies(t *testing.T) {
 func TestDenialsToReadOfAnyPatternAreCopied(t *testing.T) {
 	rule := func(name string, pattern sarama.AclResourcePatternType, permission sarama.AclPermissionType) kafka.ACL {
 		return kafka.ACL{
-			Resource: sarama.Resource{ResourceType: sarama.AclResourceTopic, ResourceName: name, ResourcePatternType: pattern},
-			Acl:      sarama.Acl{Operation: sarama.AclOperationRead, PermissionType: permission},
+			ResourceType: sarama.AclResourceTopic, ResourceName: name, ResourcePatternType: pattern,
+			Operation: sarama.AclOperationRead, PermissionType: permission,
 		}
 	}
 	noWrites := rule("*", sarama.AclPatternLiteral, sarama.AclPermissionDeny)

@@ -35,7 +35,7 @@ func (Heartbeat) Run(ctx context.Context, task *connect.Task) error {
 	}
 	return repeat(ctx, emitHeartbeats.every(task.Config), func() error {
 		beat := heartbeatRecord(sourceAlias.Get(task.Config), targetAlias.Get(task.Config), time.Now())
-		if err := target.Append(ctx, kafka.Batch{Partition: kafka.Partition{Topic: heartbeatsTopic}, Records: []kafka.Record{beat}}); err != nil {
+		if err := target.Append(ctx, kafka.Batch{Topic: heartbeatsTopic, Records: []kafka.Record{beat}}); err != nil {
 			return err
 		}
 		task.Uses(heartbeatsTopic)

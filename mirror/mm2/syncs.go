@@ -97,7 +97,7 @@ func (w *syncWriter) write(ctx context.Context) error {
 	w.queue = nil
 	clear(w.newest)
 	w.mu.Unlock()
-	err := w.cluster.Append(ctx, kafka.Batch{Partition: kafka.Partition{Topic: w.topic}, Records: records})
+	err := w.cluster.Append(ctx, kafka.Batch{Topic: w.topic, Records: records})
 	if err != nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()

@@ -42,7 +42,7 @@ func (l link) translate(ctx context.Context, at kafka.Position, b bracket, earli
 	if err != nil {
 		return t, mirror.Source.Wrap(err)
 	}
-	target := kafka.Position{Partition: kafka.Partition{Topic: l.policy.rename(at.Topic), Index: at.Index}}
+	target := kafka.Position{Topic: l.policy.rename(at.Topic), Index: at.Index}
 	start, end, err := l.target.Bounds(ctx, target.Partition)
 	if target.Offset = max(start, b.from.down); err == nil && target.Offset < end && (len(m.before) > 0 || m.hasNext) {
 		err = l.target.Scan(ctx, target, func(r *kafka.Record) bool { return (b.until < 0 || r.Offset <= b.until) && m.see(r) })

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
-	"github.com/lifeboat-dr/lifeboat/recovery"
 	"github.com/lifeboat-dr/lifeboat/sink"
 )
 
@@ -69,7 +68,7 @@ func observeAlone(ctx context.Context, client *mongodb.Client, topic string) (*e
 		if view.moved = first.moved; moved {
 			view.moved = view.at
 		}
-		e := &evidence{route: route{Stream: recovery.Stream{Topic: topic}}, alone: true, target: memo.Target + memo.Delay, delay: memo.Delay, standby: view}
+		e := &evidence{Topic: topic, alone: true, target: memo.Target + memo.Delay, delay: memo.Delay, standby: view}
 		if e.settle(view.at); moved || e.stuck() {
 			return e, nil
 		}

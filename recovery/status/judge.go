@@ -14,7 +14,7 @@ import (
 
 // judge turns settled evidence into a stream's status. It reads no clock.
 func (e *evidence) judge() Stream {
-	s := Stream{Verdict: Verdict{Topic: e.Topic, Target: units.Of(e.target)}, Delay: units.Of(e.delay), Writes: e.applied.Writes}
+	s := Stream{Topic: e.Topic, Target: units.Of(e.target), Delay: units.Of(e.delay), Writes: e.applied.Writes}
 	problems := e.blame()
 	for i, name := range []HopName{Source, KafkaProd, Mirror, Sink} {
 		s.Hops[i] = Hop{Name: name, Problem: problems[i]}

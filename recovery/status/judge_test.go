@@ -53,7 +53,7 @@ func viewOf(mark *schemas.Mark) topicView {
 func running(role connect.Role) *control.Connector {
 	return &control.Connector{
 		Name: string(role), Class: connect.Class{Role: role}, Config: config.Values{},
-		Tasks: []control.TaskStatus{{Condition: control.Condition{State: heartbeat.Running}}},
+		Tasks: []control.TaskStatus{{State: heartbeat.Running}},
 	}
 }
 
@@ -328,7 +328,7 @@ func TestNamesStayOutOfTheShellAndTheTerminal(t *testing.T) {
 }
 
 func sending(topic string) *evidence {
-	e := newEvidence(route{Stream: recovery.Stream{Topic: topic, Source: running(connect.RoleSource)}})
+	e := newEvidence(route{Topic: topic, Source: running(connect.RoleSource)})
 	e.dr = viewOf(markOf(1, 0))
 	return e
 }

@@ -73,8 +73,8 @@ func respellObject(node map[string]any, namespace string) {
 }
 
 func splitName(name, around string) (namespace, simple string) {
-	if dot := strings.LastIndex(name, "."); dot >= 0 {
-		return name[:dot], name[dot+1:]
+	if before, after, ok := strings.CutLast(name, "."); ok {
+		return before, after
 	}
 	return around, name
 }

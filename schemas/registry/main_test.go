@@ -155,7 +155,7 @@ func write(t *testing.T, topic string, pairs ...[2]string) {
 	producer, err := cluster.NewProducer(t.Context(), topic+"-other")
 	require.NoError(t, err)
 	defer producer.Close()
-	batch := kafka.Batch{Partition: kafka.Partition{Topic: topic}}
+	batch := kafka.Batch{Topic: topic}
 	for _, pair := range pairs {
 		batch.Records = append(batch.Records, kafka.Record{Key: []byte(pair[0]), Value: []byte(pair[1])})
 	}

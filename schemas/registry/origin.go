@@ -117,10 +117,10 @@ func (c *Client) uses(ctx context.Context, id int) (uses []version, err error) {
 		return nil, c.failed(fmt.Sprintf("list the subjects of schema %d", id), err)
 	}
 	if len(places) == 0 {
-		return []version{{SubjectSchema: sr.SubjectSchema{ID: id, Schema: schema}, Deleted: true}}, nil
+		return []version{{ID: id, Schema: schema, Deleted: true}}, nil
 	}
 	for _, place := range places {
-		uses = append(uses, version{SubjectSchema: sr.SubjectSchema{Subject: place.Subject, Version: place.Version, ID: id, Schema: schema}})
+		uses = append(uses, version{Subject: place.Subject, Version: place.Version, ID: id, Schema: schema})
 	}
 	return uses, nil
 }

@@ -33,7 +33,7 @@ func (c *call) submitted() (version, error) {
 	if err := c.pinReferences(&schema); err != nil {
 		return version{}, err
 	}
-	return version{SubjectSchema: sr.SubjectSchema{Subject: c.subject, Schema: schema}, digest: digestOf(schema)}, nil
+	return version{Subject: c.subject, Schema: schema, digest: digestOf(schema)}, nil
 }
 
 func invalidSchema(cause error) error { return refuse(codeBadSchema, "Invalid schema: %v", cause) }

@@ -125,7 +125,7 @@ func (s *Server) attempt(c *call, handle handler) (reply any, err error) {
 		}
 		records[i].Time = time.Now()
 	}
-	err = s.producer.Commit(c.ctx, []kafka.Batch{{Partition: kafka.Partition{Topic: s.replica.topic}, Records: records}})
+	err = s.producer.Commit(c.ctx, []kafka.Batch{{Topic: s.replica.topic, Records: records}})
 	if err == nil {
 		// The write stands even if this fails, and the next request reads it.
 		_ = s.replica.sync(c.ctx)

@@ -84,9 +84,9 @@ func (s *state) search(subject string, number int) (index int, found bool) {
 func (s *state) add(subject string, number int, value *recordValue) {
 	index, _ := s.search(subject, number)
 	s.subjects[subject] = slices.Insert(s.subjects[subject], index, version{
-		SubjectSchema: sr.SubjectSchema{Subject: subject, Version: number, ID: value.ID, Schema: *value.Schema},
-		Deleted:       value.Deleted,
-		digest:        digestOf(*value.Schema),
+		Subject: subject, Version: number, ID: value.ID, Schema: *value.Schema,
+		Deleted: value.Deleted,
+		digest:  digestOf(*value.Schema),
 	})
 	s.ids[value.ID] = append(s.ids[value.ID], sr.SubjectVersion{Subject: subject, Version: number})
 	if value.ID < lastBlock {

@@ -129,8 +129,8 @@ func (f flows) settings(t *testing.T) {
 		return &sarama.Acl{Principal: "User:" + user, Host: "*", Operation: operation, PermissionType: sarama.AclPermissionAllow}
 	}
 	require.NoError(t, prod.CreateACLs([]*sarama.ResourceAcls{{
-		Resource: sarama.Resource{ResourceType: sarama.AclResourceTopic, ResourceName: topic, ResourcePatternType: sarama.AclPatternLiteral},
-		Acls:     []*sarama.Acl{rule("writer", sarama.AclOperationWrite), rule("owner", sarama.AclOperationAll)},
+		ResourceType: sarama.AclResourceTopic, ResourceName: topic, ResourcePatternType: sarama.AclPatternLiteral,
+		Acls: []*sarama.Acl{rule("writer", sarama.AclOperationWrite), rule("owner", sarama.AclOperationAll)},
 	}}))
 	eventually(t, func(t *assert.CollectT) {
 		found, err := dr.ListAcls(sarama.AclFilter{
