@@ -29,11 +29,11 @@ func NewHashMap(capacity int) *Map {
 	return &Map{buckets: 1 << bits.Len(uint(max(capacity, 1)-1))}
 }
 
-// HashCopy copies the map as Java's HashMap does.
+// HashCopy copies the map as Java's HashMap does since release 19.
 func (m *Map) HashCopy() *Map {
 	clone := NewHashMap(DefaultCapacity)
 	if m.Len() > 0 {
-		clone = NewHashMap(m.Len()*4/3 + 1)
+		clone = NewHashMap((m.Len()*4 + 2) / 3)
 	}
 	for _, entry := range m.Entries() {
 		clone.Put(entry.Key, entry.Value)

@@ -131,7 +131,7 @@ func (f *fixture) drain(t *testing.T, sink Sink, text string, index, count int, 
 		}
 	}
 	stop()
-	_ = <-done // It was cancelled.
+	<-done //nolint:errcheck // It was cancelled.
 }
 
 // cancellable also ends when its own context does.

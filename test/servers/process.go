@@ -81,7 +81,7 @@ func (p *Process) spawn() error {
 	pidFile := filepath.Join(p.Dir, p.Name+".pid")
 	err = os.WriteFile(pidFile, []byte(strconv.Itoa(cmd.Process.Pid)+"\n"), 0o600)
 	go func() {
-		_ = <-done // It was killed.
+		<-done                 //nolint:errcheck // Only the end matters, and the log has the cause.
 		_ = os.Remove(pidFile) // The folder may be gone already.
 		close(exited)
 	}()
