@@ -4,6 +4,7 @@ package keystore
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/asn1"
@@ -12,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
@@ -185,8 +187,13 @@ func pkcs12Identity(data []byte, password string) ([]*pem.Block, error) {
 
 func jksTrusted(data []byte, password string) (blocks []*pem.Block, err error) {
 	store := jks.New()
-	// The password only proves that the store is intact, and Java lets it be left out.
-	if err := store.Load(bytes.NewReader(data), []byte(password)); err != nil && password != "" {
+	if password == "" {
+		// The password only salts the checksum at the end, and Java lets it be left out.
+		body := data[:max(0, len(data)-sha1.Size)]
+		sum := sha1.Sum(slices.Concat([]byte("Mighty Aphrodite"), body))
+		data = slices.Concat(body, sum[:])
+	}
+	if err := store.Load(bytes.NewReader(data), []byte(password)); err != nil {
 		return nil, unopened(TrustPassword, err)
 	}
 	for _, alias := range store.Aliases() {

@@ -72,15 +72,23 @@ func TestDoctorAndPlanOnALiveDeployment(t *testing.T) {
 	s.Chain.Sink.Config["connection.uri"] = "mongodb://weak:secret@" + hosts
 	require.NoError(t, s.Chain.Sink.Pause(t.Context()))
 	require.NoError(t, s.Chain.Sink.Put(t.Context()))
-	require.NoError(t, s.DR.WithKafka(func(_ sarama.Client, admin sarama.ClusterAdmin) error {
-		return admin.IncrementalAlterConfig(sarama.TopicResource, s.Chain.Topic, map[string]sarama.IncrementalAlterConfigsEntry{
-			"cleanup.policy": {Value: new("compact,delete")}, "unclean.leader.election.enable": {Value: new("true")}, "retention.bytes": {Value: new("1000000")},
-		}, false)
-	}))
+	alter := func(name, value string) {
+		require.NoError(t, s.DR.WithKafka(func(_ sarama.Client, admin sarama.ClusterAdmin) error {
+			return admin.IncrementalAlterConfig(sarama.TopicResource, s.Chain.Topic, map[string]sarama.IncrementalAlterConfigsEntry{name: {Value: &value}}, false)
+		}))
+	}
+	alter("unclean.leader.election.enable", "true")
+	alter("retention.bytes", "1000000")
+	stream := "Stream " + s.Chain.Topic
 	s.finds([]string{"--outage", "3000d"},
-		"Kafka DR: compaction", "Kafka DR: retention", "Kafka DR: retention.bytes", "Kafka DR: unclean election", "Kafka PROD: retention",
-		"MongoDB DR: privileges", "MongoDB DR: users",
-		"Stream "+s.Chain.Topic+" to "+s.Chain.Sink.Name+": flow", "Stream "+s.Chain.Topic+": oplog window")
+		"Kafka DR: retention", "Kafka DR: retention.bytes", "Kafka DR: unclean election", "Kafka PROD: retention",
+		"MongoDB DR: privileges", "MongoDB DR: users", stream+": oplog window", stream+": flow")
+
+	// This comes last, since it stops the mirror, and so the inflow.
+	alter("retention.bytes", "-1")
+	alter("cleanup.policy", "compact,delete")
+	s.finds([]string{"--outage", "1s"},
+		"Kafka DR: compaction", "Kafka DR: unclean election", "MongoDB DR: privileges", "MongoDB DR: users", stream+": flow")
 }
 
 func createUser(s *sites, at stack.Site, name string, roles ...string) error {
