@@ -3,13 +3,20 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lifeboat-dr/lifeboat/cmd/cli"
 )
 
-func main() { os.Exit(cli.Run(newRoot())) }
+func main() {
+	if os.Getenv("GOGC") == "" {
+		// The heap is mostly bytes without pointers, so collecting it early is cheap.
+		debug.SetGCPercent(50)
+	}
+	os.Exit(cli.Run(newRoot()))
+}
 
 func newRoot() *cobra.Command {
 	root := cli.Root(connectors)
