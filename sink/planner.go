@@ -14,8 +14,8 @@ import (
 type style int
 
 const (
-	// grouped keeps the order of each document's writes only, and uses $set where
-	// that gives the same bytes. It can trip over a unique index.
+	// grouped keeps the order of each document's writes only, and uses one $set for several
+	// updates where that gives the same bytes. It can trip over a unique index.
 	grouped style = iota
 	// ordered keeps the order of each collection's writes.
 	ordered
@@ -59,6 +59,7 @@ type lane struct {
 	touched map[string]bool
 	// hasDeletes is false when no record deletes, so that no _id needs tracking.
 	hasDeletes bool
+	combiner   combiner
 }
 
 func (p *planner) plan(records []schemas.Record, style style, find lookup) (commands []*command, writes int64, err error) {
@@ -103,7 +104,17 @@ func (p *planner) plan(records []schemas.Record, style style, find lookup) (comm
 	return p.commands, writes, nil
 }
 
+// addCombined puts the updates that the lane holds back into its wave.
+func (p *planner) addCombined(l *lane) {
+	for _, set := range l.combiner.take() {
+		c := p.command(l, updates, len(set.id.Value)+len(set.fields))
+		c.next(bson.TypeEmbeddedDocument, set.id)
+		c.Body = set.appendTo(c.Body)
+	}
+}
+
 func (p *planner) endWave(l *lane) {
+	p.addCombined(l)
 	for shape, commands := range l.wave {
 		for _, c := range commands {
 			c.Seal()
@@ -229,6 +240,11 @@ func (p *planner) addUpdate(l *lane, id bson.RawValue, kind schemas.Kind, body b
 			return err
 		}
 	}
+	plain := p.style == grouped && !p.sharded && !l.lenient && !l.target.direct() && !l.target.Target.IsBuckets()
+	if plain && kind == schemas.Update && l.combiner.add(id, body) {
+		return nil
+	}
+	p.addCombined(l)
 	c := p.command(l, updates, len(id.Value)+len(body))
 	c.next(bson.TypeEmbeddedDocument, id)
 	if p.style == singly {

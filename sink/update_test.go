@@ -2,6 +2,8 @@ package sink
 
 import (
 	"flag"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -30,6 +32,7 @@ func TestUpdateRewrittenAsSetGivesTheBytesOfTheDiff(t *testing.T) {
 	require.NoError(t, write(t, database.Collection("user"), "insert", "documents", documents))
 
 	diffs, rewritten := 0, 0
+	runs := map[int32][]change{}
 	for range *updateRounds {
 		var plain, settable []change
 		for _, c := range updateEach(t, database.Collection("user"), dice) {
@@ -45,6 +48,8 @@ func TestUpdateRewrittenAsSetGivesTheBytesOfTheDiff(t *testing.T) {
 				plain = append(plain, c)
 			}
 			diffs++
+			id := mongodb.ID(c.before).Int32()
+			runs[id] = append(runs[id], c)
 		}
 		replay(t, database.Collection("diff"), plain, false)
 		replay(t, database.Collection("set"), settable, true)
@@ -53,6 +58,37 @@ func TestUpdateRewrittenAsSetGivesTheBytesOfTheDiff(t *testing.T) {
 	t.Logf("%d of %d diffs were rewritten", rewritten, diffs)
 	require.Greater(t, rewritten, diffs/4)
 	require.Less(t, rewritten, diffs)
+	replayCombined(t, database.Collection("combined"), runs)
+}
+
+// replayCombined sends each unbroken run of a document's updates through a combiner.
+func replayCombined(t *testing.T, collection *mongo.Collection, histories map[int32][]change) {
+	given, sent := 0, 0
+	for len(histories) > 0 {
+		var c combiner
+		var documents, updates []any
+		var outcomes []change
+		for _, id := range slices.Sorted(maps.Keys(histories)) {
+			all, taken := histories[id], 0
+			for taken < len(all) && (taken == 0 || string(all[taken].before) == string(all[taken-1].after)) && c.add(mongodb.ID(all[0].before), all[taken].logged) {
+				taken++
+			}
+			if given += taken; taken > 0 {
+				documents, outcomes = append(documents, all[0].before), append(outcomes, change{all[0].before, all[0].logged, all[taken-1].after})
+			}
+			if histories[id] = all[max(1, taken):]; len(histories[id]) == 0 {
+				delete(histories, id)
+			}
+		}
+		for _, set := range c.take() {
+			updates = append(updates, bson.Raw(set.appendTo(nil)))
+		}
+		if sent += len(updates); len(updates) > 0 {
+			requireUpdates(t, collection, documents, updates, outcomes)
+		}
+	}
+	t.Logf("%d updates were sent as %d", given, sent)
+	require.Less(t, sent, given*9/10)
 }
 
 // updateEach gives each document a random update, and returns those logged as a diff.
@@ -83,6 +119,10 @@ func replay(t *testing.T, collection *mongo.Collection, changes []change, trySet
 		documents = append(documents, c.before)
 		updates = append(updates, bson.Raw(bsoncore.BuildDocument(nil, appendDiff(query, c.logged, trySet))))
 	}
+	requireUpdates(t, collection, documents, updates, changes)
+}
+
+func requireUpdates(t *testing.T, collection *mongo.Collection, documents, updates []any, changes []change) {
 	_, err := collection.DeleteMany(t.Context(), bson.D{})
 	require.NoError(t, err)
 	require.NoError(t, write(t, collection, "insert", "documents", documents))
