@@ -7,12 +7,17 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/lifeboat-dr/lifeboat/test/workload"
 )
 
-const minEvents = 1000
+const (
+	minEvents = 1000
+	// filesPerChain is what DR's mongod opens for 5,000 collections.
+	filesPerChain = 11_000
+)
 
 type plan struct {
 	chains, measures, loads []string
@@ -40,15 +45,21 @@ func parsePlan() (plan, error) {
 	flag.BoolVar(&p.sharded, "sharded", false, "make PROD a cluster of two shards")
 	flag.BoolVar(&p.secure, "secure", false, "demand TLS and a password at every server")
 	flag.IntVar(&p.rounds, "rounds", 3, "rounds to take the median of")
-	flag.IntVar(&p.events, "events", 150_000, "events in each backlog of the measures, and documents in the first copy")
-	flag.IntVar(&p.warm, "warm", 50_000, "the same for the warm-up round, which is not counted")
+	flag.IntVar(&p.events, "events", 100_000, "events in each backlog of the measures, and documents in the first copy")
+	flag.IntVar(&p.warm, "warm", 30_000, "the same for the warm-up round, which is not counted")
 	flag.DurationVar(&p.warmFor, "warm-for", time.Minute, "how long to warm the brokers up before that")
 	flag.DurationVar(&p.lagFor, "lag-for", 8*time.Second, "how long to measure lag")
 	flag.DurationVar(&p.idleFor, "idle-for", 10*time.Second, "how long to measure an idle pipeline")
 	flag.Float64Var(&p.cacheGB, "cache-gb", 8, "cache of each mongod")
 	flag.BoolVar(&p.pprof, "pprof", false, "let lifeboat's workers serve profiles, at addresses that are printed")
 	flag.Parse()
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return p, err
+	}
 	switch {
+	case slices.Contains(p.loads, "spread") && files.Max < filesPerChain*uint64(len(p.chains)):
+		return p, fmt.Errorf("the load spread needs %d open files for each chain, and ulimit -Hn is %d: raise it, or give -chains one at a time", filesPerChain, files.Max)
 	case flag.NArg() > 0:
 		return p, fmt.Errorf("%q is not a flag: see -help", flag.Arg(0))
 	case p.rounds < 1 || min(p.events, p.warm) < minEvents:
