@@ -58,6 +58,10 @@ func startDetached(ctx context.Context, dir string) (env string, err error) {
 	if _, err := sites.SetUp(ctx); err != nil {
 		return "", err
 	}
+	// They have no task until a switchover or a failback.
+	if err := sites.AddReverseWorkers(ctx); err != nil {
+		return "", err
+	}
 	var text strings.Builder
 	for _, assignment := range sites.Env() {
 		name, value, _ := strings.Cut(assignment, "=")
