@@ -17,6 +17,8 @@ type abilities struct {
 	// guards: a command can name its collection's UUID.
 	guards  bool
 	sharded bool
+	// bulkWrites: one command can write to many collections, with all of the above.
+	bulkWrites bool
 	// pen, which only a replica set has, fences the writes that cannot join a transaction.
 	pen *mongodb.Pen
 }
@@ -37,6 +39,14 @@ func probe(ctx context.Context, client *mongodb.Client) (can abilities, err erro
 	can.keepsEmptyTimestamps = takes(bson.D{}, bson.E{Key: "bypassEmptyTsReplacement", Value: true})
 	can.appliesDiffs = takes(bson.A{bson.D{{Key: "$_internalApplyOplogUpdate", Value: noChange}}})
 	can.guards = takes(bson.D{}, bson.E{Key: "collectionUUID", Value: mongodb.UUID{1}})
+	if can.guards && can.keepsEmptyTimestamps && !can.sharded && client.WireVersion >= mongodb.Wire80 {
+		_, answer := client.Run(ctx, "admin", bson.D{
+			{Key: "bulkWrite", Value: 1}, {Key: "bypassEmptyTsReplacement", Value: true},
+			{Key: "ops", Value: bson.A{bson.D{{Key: "delete", Value: 0}, {Key: "filter", Value: bson.D{{Key: "_id", Value: nil}}}}}},
+			{Key: "nsInfo", Value: bson.A{bson.D{{Key: "ns", Value: mongodb.StateDatabase + ".checkpoints"}}}},
+		})
+		can.bulkWrites = answer == nil
+	}
 	return can, err
 }
 

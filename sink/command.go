@@ -91,16 +91,15 @@ func (c *command) run(ctx context.Context, client *mongodb.Client) error {
 	if c.lenient && c.target.direct() && onlyDuplicates(err) {
 		return nil
 	}
-	if mongodb.Refused(err) && !mongodb.HasCode(err, mongodb.CodeUnauthorized) {
+	return c.judge(err, c.lenient || matched == int64(c.Count))
+}
+
+// judge tells a write that failed from DR being away.
+func (c *command) judge(err error, allMatched bool) error {
+	if mongodb.Refused(err) && !mongodb.HasCode(err, mongodb.CodeUnauthorized) || err == nil && !allMatched {
 		return &writeError{c, err}
 	}
-	if err != nil {
-		return err
-	}
-	if !c.lenient && matched != int64(c.Count) {
-		return &writeError{command: c}
-	}
-	return nil
+	return err
 }
 
 func (c *command) send(ctx context.Context, client *mongodb.Client) (matched int64, err error) {

@@ -32,7 +32,11 @@ func (a *applier) transact(ctx context.Context, s span) error {
 		if err != nil {
 			return err
 		}
-		err = a.commitSpan(ctx, s, func(ctx context.Context) error { return runAll(ctx, a.client, commands) })
+		run := runAll
+		if style == grouped && a.planner.bulkWrites && len(commands) >= manyCommands {
+			run = runInBulk
+		}
+		err = a.commitSpan(ctx, s, func(ctx context.Context) error { return run(ctx, a.client, commands) })
 		failure, failed := errors.AsType[*writeError](err)
 		switch {
 		case err == nil:

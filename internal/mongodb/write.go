@@ -2,7 +2,6 @@ package mongodb
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -35,6 +34,12 @@ func NewWrite(buffer []byte, verb, collection string) Write {
 	return Write{Verb: verb, Body: bsoncore.AppendStringElement(body, verb, collection), unclosed: []int32{start}}
 }
 
+// NewBulkWrite starts the command that takes writes to several collections.
+func NewBulkWrite(buffer []byte) Write {
+	start, body := bsoncore.ReserveLength(buffer)
+	return Write{Body: bsoncore.AppendInt32Element(body, "bulkWrite", 1), unclosed: []int32{start}}
+}
+
 // Open starts a document or an array that lasts to the command's end.
 func (w *Write) Open(kind bsoncore.Type, name string) {
 	var start int32
@@ -42,13 +47,23 @@ func (w *Write) Open(kind bsoncore.Type, name string) {
 	w.unclosed = append(w.unclosed, start)
 }
 
+// End ends the last of those early.
+func (w *Write) End() {
+	last := len(w.unclosed) - 1
+	w.Body, w.unclosed = EndDocument(w.Body, w.unclosed[last]), w.unclosed[:last]
+}
+
 // OpenStatements starts the verb's list.
-func (w *Write) OpenStatements() {
+func (w *Write) OpenStatements() { w.Open(bsoncore.TypeArray, w.listName()) }
+
+// Statements gives that list of a sealed command.
+func (w *Write) Statements() bson.Raw { return bson.Raw(w.Body).Lookup(w.listName()).Value }
+
+func (w *Write) listName() string {
 	if w.Verb == "insert" {
-		w.Open(bsoncore.TypeArray, "documents")
-	} else {
-		w.Open(bsoncore.TypeArray, w.Verb+"s")
+		return "documents"
 	}
+	return w.Verb + "s"
 }
 
 // HasRoom reports whether another statement of this size fits.
@@ -64,10 +79,9 @@ func (w *Write) Next(kind bson.Type) {
 
 // Seal ends the command.
 func (w *Write) Seal() {
-	for _, start := range slices.Backward(w.unclosed) {
-		w.Body = EndDocument(w.Body, start)
+	for len(w.unclosed) > 0 {
+		w.End()
 	}
-	w.unclosed = nil
 }
 
 // Send runs a sealed command, and gives the number of documents that it matched or added.

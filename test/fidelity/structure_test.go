@@ -136,6 +136,43 @@ func TestIndexesKeepTheirVersionAndTheSimpleCollation(t *testing.T) {
 	r.RequireEqual()
 }
 
+func TestABatchForManyCollectionsGoesInOneCommandAndMissesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{OwnMongo: &servers.MongoOptions{}})
+	backlog := func(commands ...string) {
+		for i := range 40 {
+			for _, command := range commands {
+				r.run(r.prod, fmt.Sprintf(command, i))
+			}
+		}
+	}
+	hold := func(commands ...string) {
+		require.NoError(t, r.Chain.Source.Pause(t.Context()))
+		backlog(commands...)
+		require.NoError(t, r.Chain.Source.Resume(t.Context()))
+	}
+	served := func(command string) int64 {
+		status, err := admin(r.dr).RunCommand(t.Context(), bson.M{"serverStatus": 1}).Raw()
+		require.NoError(t, err)
+		return status.Lookup("metrics", "commands", command, "total").AsInt64()
+	}
+	backlog(`{"insert": "c%d", "documents": [{"_id": 1, "a": 1}, {"_id": 2}, {"_id": 3}, {"_id": 4}]}`)
+	r.Create()
+	r.awaitApplied()
+	r.RequireEqual()
+
+	inserts := served("insert")
+	hold(`{"insert": "c%d", "bypassEmptyTsReplacement": true, "documents": [{"_id": 5, "t": {"$timestamp": {"t": 0, "i": 0}}}]}`,
+		`{"update": "c%d", "updates": [{"q": {"_id": 1}, "u": {"$inc": {"a": 1}}}, {"q": {"_id": 2}, "u": {"$set": {"new": 1}}}, {"q": {"_id": 3}, "u": {"b": 1}}]}`,
+		`{"delete": "c%d", "deletes": [{"q": {"_id": 4}, "limit": 1}]}`)
+	r.RequireEqual()
+	require.Less(t, served("insert")-inserts, int64(20))
+
+	r.run(r.dr, `{"delete": "c17", "deletes": [{"q": {"_id": 1}, "limit": 1}]}`)
+	hold(`{"update": "c%d", "updates": [{"q": {"_id": 1}, "u": {"$inc": {"a": 1}}}]}`)
+	require.Contains(t, r.RequireFault(r.Chain.Sink, "sink.diverged"), "c17")
+}
+
 func TestCollModThatItsEventDoesNotDescribeArrives(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})
