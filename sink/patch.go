@@ -13,6 +13,7 @@ import (
 
 // The server stores objects that hold a name twice, and its update operators change
 // the first of the two. But it refuses a diff or a pipeline that comes near them.
+// Releases after 8.0 also refuse a diff for a document with a $ name at the top.
 // The plainest plan therefore works out such a document itself, and writes it whole.
 
 // byHand gives the commands that stand in for a lone update, or none if it can run as it is.
@@ -23,17 +24,22 @@ func (c *command) byHand(ctx context.Context, client *mongodb.Client) ([]*comman
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		return nil, nil
 	}
-	if err != nil || target.Target.IsBuckets() || !repeatsName(document) && !repeatsName(write.Body) {
+	if err != nil || target.Target.IsBuckets() {
 		return nil, err
 	}
 	whole := write.Body
 	if write.Kind == schemas.Update {
-		if whole, err = mongodb.ApplyDiff(document, write.Body); err != nil {
-			return nil, &writeError{c, err}
-		}
+		whole, err = mongodb.ApplyDiff(document, write.Body)
+	}
+	repeats := repeatsName(document) || repeatsName(write.Body)
+	if !repeats && (write.Kind != schemas.Update || !mongodb.HasDollarName(document) && !mongodb.HasDollarName(whole)) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, &writeError{c, err}
 	}
 	p, l := planner{abilities: c.abilities, style: ordered}, &lane{target: target}
-	if target.direct() {
+	if target.direct() || !repeats {
 		// A capped collection must keep its order.
 		err = p.addUpdate(l, c.firstID, schemas.Replace, whole)
 	} else {

@@ -113,6 +113,17 @@ func (c *collection) createIndexes(indexes []bson.Raw) bson.D {
 // standbyIndex is the specification that builds an index of PROD's on DR.
 func (c *collection) standbyIndex(index bson.Raw) bson.D {
 	spec := mongodb.Without(index, ttlField, "ns")
+	for i := range spec {
+		if spec[i].Key == "originalSpec" {
+			// An index of a time series keeps the user's wording, to which the server does the same.
+			original := index.Lookup(spec[i].Key).Value
+			spec[i].Value = c.withCollation(original, mongodb.Without(original))
+		}
+	}
+	return c.withCollation(index, spec)
+}
+
+func (c *collection) withCollation(index bson.Raw, spec bson.D) bson.D {
 	if version, _ := index.Lookup("v").AsInt64OK(); c.Collated && index.Lookup("collation").IsZero() && version != 1 {
 		// Listed without one, an index has the simple collation, not the collection's. Version 1 has no other, and may not name it.
 		spec = append(spec, bson.E{Key: "collation", Value: bson.D{{Key: "locale", Value: "simple"}}})

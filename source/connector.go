@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
@@ -104,6 +105,12 @@ func checkTopic(values config.Values) error {
 	return nil
 }
 
+// misreadsReplacement knows the errors for a $v that is no number, is 2, and is another number.
+func misreadsReplacement(err error) bool {
+	const failedAssertion, noDiff, unknownVersion = 8, 40532, 6741200
+	return mongodb.HasCode(err, noDiff, unknownVersion) || mongodb.HasCode(err, failedAssertion) && strings.Contains(err.Error(), "document_value/value.h")
+}
+
 // explain turns the server's refusals that no retry can cure into faults.
 func explain(err error) error {
 	if _, explained := errors.AsType[*connect.Error](err); explained {
@@ -114,6 +121,12 @@ func explain(err error) error {
 		return historyLost(err)
 	case mongodb.HasCode(err, mongodb.CodeChangeStreamFatal):
 		return restored(err)
+	case misreadsReplacement(err):
+		return &connect.Error{
+			Code: "source.unsupported", Msg: "before 8.0, PROD's change stream fails at the replacement of a document that has a field named $v at the top", Err: err,
+			Remedy: `find the collection in local.oplog.rs by {op: "u", "o._id": {$exists: true}, "o.$v": {$exists: true}}, add it to ` + Exclude.Name() +
+				" until the stream has passed, and include it again; or upgrade PROD",
+		}
 	case mongodb.HasCode(err, mongodb.CodeUnauthorized):
 		return &connect.Error{
 			Code: "source.unauthorized", Msg: "PROD refuses the source's user", Err: err,

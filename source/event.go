@@ -43,8 +43,13 @@ func (e *event) absorb(raw bson.Raw) {
 			e.ns = value.Value
 		case "documentKey":
 			e.key = value.Value
-		case "fullDocument", "rawUpdateDescription", "operationDescription":
+		case "fullDocument", "operationDescription":
 			e.body, _ = value.DocumentOK()
+		case "rawUpdateDescription":
+			if e.body, _ = value.DocumentOK(); !mongodb.ID(e.body).IsZero() {
+				// Before 8.0, a replacement that has the fields $v and diff passes for an update.
+				e.write = schemas.Replace
+			}
 		case "updateDescription":
 			e.paths = value.Value
 		case "txnNumber":

@@ -4,7 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"math/big"
 	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/lifeboat-dr/lifeboat/connect"
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
@@ -132,7 +135,7 @@ func checkTwins(ns mongodb.Namespace, chunk *mongodb.Chunk) error {
 	}
 	for i := 1; i < len(documents); i++ {
 		a, b := mongodb.ID(documents[i-1]), mongodb.ID(documents[i])
-		if a.Equal(b) || a.Type != b.Type && mongodb.SameFields(mongodb.Key(a), mongodb.Key(b)) {
+		if a.Equal(b) || sameNumber(a, b) {
 			return &connect.Error{
 				Code: "source.duplicate_id", Msg: fmt.Sprintf("%q has _id %s on two shards, and DR can hold only one", ns, mongodb.ShowID(a)),
 				Remedy: "delete one of the two on PROD or give it another _id, then restart the source's task",
@@ -140,4 +143,25 @@ func checkTwins(ns mongodb.Namespace, chunk *mongodb.Chunk) error {
 		}
 	}
 	return nil
+}
+
+// sameNumber is exact: a long past 2^53 differs from the double that is nearest to it.
+func sameNumber(a, b bson.RawValue) bool {
+	exact := func(value bson.RawValue) *big.Rat {
+		switch value.Type {
+		case bson.TypeInt32, bson.TypeInt64:
+			return new(big.Rat).SetInt64(value.AsInt64())
+		case bson.TypeDouble:
+			return new(big.Rat).SetFloat64(value.Double())
+		case bson.TypeDecimal128:
+			number, _ := new(big.Rat).SetString(value.Decimal128().String())
+			return number
+		}
+		return nil
+	}
+	if a.Type == b.Type && a.Type != bson.TypeDecimal128 {
+		return false
+	}
+	x, y := exact(a), exact(b)
+	return x != nil && y != nil && x.Cmp(y) == 0
 }

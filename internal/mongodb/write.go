@@ -99,13 +99,21 @@ func EndDocument(body []byte, start int32) []byte {
 
 // AppendReplacement writes an update statement's "u" for a whole document.
 func AppendReplacement(statement []byte, document bson.Raw) []byte {
-	for name := range Fields(document) {
-		if len(name) > 0 && name[0] == '$' {
-			// A plain replacement may not have such a field at the top.
-			return AppendStage(statement, "$replaceWith", "$literal", document)
-		}
+	if HasDollarName(document) {
+		// A plain replacement may not have one.
+		return AppendStage(statement, "$replaceWith", "$literal", document)
 	}
 	return bsoncore.AppendDocumentElement(statement, "u", document)
+}
+
+// HasDollarName reports whether a name at the top of a document starts with $.
+func HasDollarName(document bson.Raw) bool {
+	for name := range Fields(document) {
+		if len(name) > 0 && name[0] == '$' {
+			return true
+		}
+	}
+	return false
 }
 
 // AppendStage writes u: [{stage: {field: value}}].

@@ -32,7 +32,7 @@ func TestTheOplogGivesTheEventsThatACursorGives(t *testing.T) {
 	hello, err := client.Hello(ctx)
 	require.NoError(t, err)
 	database := client.Database("main")
-	past := history.New(client.Client, history.Options{Seed: 1, Databases: []string{database.Name(), "É+(x)"}})
+	past := history.New(client.Client, history.Options{Seed: 1, Before8: *release < "8", Databases: []string{database.Name(), "É+(x)"}})
 	require.NoError(t, past.Run(ctx, 400))
 	writeInBulk(t, database.Collection("bulk"))
 

@@ -130,6 +130,8 @@ func TestIndexesKeepTheirVersionAndTheSimpleCollation(t *testing.T) {
 	r.run(r.prod, `{"create": "words", "collation": {"locale": "fr"}}`)
 	r.run(r.prod, `{"createIndexes": "words", "indexes": [
 		{"key": {"a": 1}, "name": "old", "v": 1}, {"key": {"b": 1}, "name": "simple", "collation": {"locale": "simple"}}]}`)
+	r.run(r.prod, `{"create": "series", "timeseries": {"timeField": "at"}, "collation": {"locale": "fr"}}`,
+		`{"createIndexes": "series", "indexes": [{"key": {"n": 1}, "name": "simple", "collation": {"locale": "simple"}}]}`)
 	r.Create()
 	r.awaitApplied()
 	r.run(r.prod, `{"create": "old", "idIndex": {"key": {"_id": 1}, "name": "_id_", "v": 1}}`)

@@ -27,6 +27,8 @@ type Options struct {
 	Databases []string
 	// EmptyTimestamps stores top-level Timestamp(0, 0), which only the latest patches of a release can.
 	EmptyTimestamps bool
+	// Before8 leaves out what the builds of older releases cannot stream or store.
+	Before8 bool
 	// Journal, if set, gets a line for each command and its outcome.
 	Journal io.Writer
 }
@@ -89,6 +91,7 @@ var errNothingToDo = errors.New("nothing to act on")
 // New starts a history. The same seed on the same data takes the same steps.
 func New(client *mongo.Client, options Options) *History {
 	h := &History{Tally: map[string]int{}, Dice: NewDice(options.Seed), options: options, client: client, stale: true}
+	h.tame = options.Before8
 	for _, s := range steps {
 		h.Tally[s.name] = 0
 	}

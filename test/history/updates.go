@@ -35,7 +35,7 @@ func spots(document bson.Raw, path []string) (all []spot) {
 func (d *Dice) Update(document bson.Raw) any {
 	all := append(spots(document, nil), spot{path: []string{"added"}})
 	if !document.Lookup(twice).IsZero() && d.oneIn(3) {
-		return doc("$set", doc(twice, d.value(1), pick(d, fieldNames...), d.value(1)))
+		return doc("$set", doc(twice, d.value(1), d.name(), d.value(1)))
 	}
 	if d.oneIn(3) {
 		pipeline := bson.A{}
@@ -74,7 +74,7 @@ func (d *Dice) operator(s spot) (string, bson.D) {
 		choices = append(choices, operation{"$inc", "", d.spell(3)}, operation{"$mul", "", d.spell(2)},
 			operation{"$bit", "", doc(pick(d, "and", "or", "xor"), 5)})
 	case s.value.Type == bson.TypeEmbeddedDocument:
-		choices = append(choices, operation{"$set", "." + pick(d, fieldNames...), value}, operation{"$inc", ".z.y", 1})
+		choices = append(choices, operation{"$set", "." + d.name(), value}, operation{"$inc", ".z.y", 1})
 	case s.value.Type == bson.TypeArray:
 		choices = append(choices[:2],
 			operation{"$push", "", value}, operation{"$addToSet", "", doc("$each", d.array(1))}, operation{"$pop", "", pick(d, 1, -1)},
@@ -103,7 +103,7 @@ func setField(input any, path []string, value any) bson.D {
 
 func (d *Dice) stage(s spot) bson.D {
 	near := s.path[:min(len(s.path), 3)]
-	name := pick(d, fieldNames...)
+	name := d.name()
 	switch d.IntN(8) {
 	case 0:
 		return doc("$set", doc(s.dotted(), literal(d.value(2))))

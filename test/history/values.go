@@ -3,6 +3,7 @@ package history
 import (
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -10,10 +11,14 @@ import (
 )
 
 // Dice makes random values, documents and updates.
-type Dice struct{ *rand.Rand }
+type Dice struct {
+	*rand.Rand
+	// tame leaves out the name $v and Timestamp(0, 0).
+	tame bool
+}
 
 // NewDice gives the same values for the same seed.
-func NewDice(seed uint64) *Dice { return &Dice{rand.New(rand.NewPCG(seed, 0))} }
+func NewDice(seed uint64) *Dice { return &Dice{Rand: rand.New(rand.NewPCG(seed, 0))} }
 
 func pick[T any](d *Dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
@@ -62,6 +67,13 @@ func (d *Dice) spell(n int) any {
 	return pick[any](d, int32(n), int64(n), float64(n), decimal(strconv.Itoa(n)))
 }
 
+func (d *Dice) name() string {
+	if name := pick(d, fieldNames...); !d.tame || name != "$v" {
+		return name
+	}
+	return "v"
+}
+
 func (d *Dice) id() any {
 	if d.oneIn(3) {
 		return pick(d, oddIDs...)
@@ -78,7 +90,10 @@ func (d *Dice) value(depth int) any {
 	case kind < 6:
 		return d.spell(d.IntN(10))
 	}
-	return pick(d, oddScalars...)
+	if scalar := pick(d, oddScalars...); !d.tame || !reflect.DeepEqual(scalar, bson.Timestamp{}) {
+		return scalar
+	}
+	return nil
 }
 
 func (d *Dice) array(depth int) bson.A {
@@ -96,7 +111,9 @@ const twice = "twice"
 func (d *Dice) fields(depth int) bson.D {
 	fields := bson.D{}
 	for _, i := range d.Perm(len(fieldNames))[:d.IntN(5)] {
-		fields = append(fields, bson.E{Key: fieldNames[i], Value: d.value(depth)})
+		if value := d.value(depth); !d.tame || fieldNames[i] != "$v" {
+			fields = append(fields, bson.E{Key: fieldNames[i], Value: value})
+		}
 	}
 	if d.oneIn(10) {
 		fields = append(fields, doc(twice, 1, twice, "2")...)

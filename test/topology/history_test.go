@@ -9,7 +9,7 @@ import (
 var historyDatabases = []string{"one", "two"}
 
 func (p pipeline) newHistory() *history.History {
-	return history.New(p.Prod.Client, history.Options{Seed: *seed, Databases: historyDatabases})
+	return history.New(p.Prod.Client, history.Options{Seed: *seed, Databases: historyDatabases, Before8: p.before8})
 }
 
 // followHistory compares after each round of a random history, since a later drop could hide a difference.

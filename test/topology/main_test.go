@@ -29,6 +29,8 @@ func TestMain(m *testing.M) { stacktest.Main(m) }
 type pipeline struct {
 	*stacktest.Pipeline
 	t *testing.T
+	// before8 says that either side is older than MongoDB 8.0.
+	before8 bool
 }
 
 func newPipeline(t *testing.T, prod, dr servers.MongoOptions) pipeline {
@@ -38,7 +40,7 @@ func newPipeline(t *testing.T, prod, dr servers.MongoOptions) pipeline {
 			options.Version = *version
 		}
 	}
-	p := pipeline{stacktest.New(t, stacktest.Options{OwnMongo: &prod, DRMongo: &dr}), t}
+	p := pipeline{stacktest.New(t, stacktest.Options{OwnMongo: &prod, DRMongo: &dr}), t, min(prod.Version, dr.Version) < "8"}
 	if prod.Secure {
 		p.logIn(p.Chain.Source, p.Prod, "lifeboat-source", "readAnyDatabase", "clusterMonitor")
 	}
@@ -50,7 +52,7 @@ func newPipeline(t *testing.T, prod, dr servers.MongoOptions) pipeline {
 
 // in reports failures to a subtest.
 func (p pipeline) in(name string, test func(p pipeline)) {
-	if !p.t.Run(name, func(t *testing.T) { test(pipeline{p.Pipeline, t}) }) {
+	if !p.t.Run(name, func(t *testing.T) { test(pipeline{p.Pipeline, t, p.before8}) }) {
 		p.t.FailNow()
 	}
 }

@@ -31,6 +31,29 @@ func TestRandomHistoryWithTheLeastRoles(t *testing.T) {
 	}
 }
 
+func TestAcrossAReplacementThatAnOldPRODTakesForAnUpdate(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, servers.MongoOptions{Version: "7.0"}, servers.MongoOptions{})
+	replace := func(fields ...any) {
+		whole := bson.A{doc("$replaceWith", doc("$literal", append(doc("_id", 1), doc(fields...)...)))}
+		p.run(p.Prod, "app", "update", "odd", "updates", bson.A{doc("q", doc("_id", 1), "u", whole)})
+	}
+	p.run(p.Prod, "app", "insert", "odd", "documents", bson.A{doc("_id", 1, "a", 1)})
+	p.Create()
+	p.awaitBarrier()
+	replace("$v", 2, "diff", doc("u", doc("a", 9)))
+	p.awaitBarrier()
+	replace("$v", "text")
+	p.RequireFault(p.Chain.Source, "source.unsupported")
+
+	p.Chain.Source.Config["namespaces.exclude"] = "app.odd"
+	p.must(p.Chain.Source.Put(t.Context()))
+	p.awaitCaptured()
+	delete(p.Chain.Source.Config, "namespaces.exclude")
+	p.must(p.Chain.Source.Put(t.Context()))
+	p.awaitBarrier()
+}
+
 func TestAcrossReleases(t *testing.T) {
 	t.Parallel()
 	for _, pair := range []string{"6.0 to 8.0", "8.0 to 7.0", "7.0 to 8.3", "8.3 to 6.0"} {
