@@ -17,6 +17,8 @@ type abilities struct {
 	// guards: a command can name its collection's UUID.
 	guards  bool
 	sharded bool
+	// judgesBuckets: the validation of a time series cannot be bypassed.
+	judgesBuckets bool
 	// bulkWrites: one command can write to many collections, with all of the above.
 	bulkWrites bool
 	// pen, which only a replica set has, fences the writes that cannot join a transaction.
@@ -35,7 +37,7 @@ func probe(ctx context.Context, client *mongodb.Client) (can abilities, err erro
 		return answer == nil || mongodb.HasCode(answer, mongodb.CodeCollectionUUIDMismatch)
 	}
 	noChange := bson.D{{Key: "oplogUpdate", Value: bson.D{{Key: "$v", Value: 2}, {Key: "diff", Value: bson.D{}}}}}
-	can.sharded = client.Sharded
+	can.sharded, can.judgesBuckets = client.Sharded, client.WireVersion > mongodb.Wire80
 	can.keepsEmptyTimestamps = takes(bson.D{}, bson.E{Key: "bypassEmptyTsReplacement", Value: true})
 	can.appliesDiffs = takes(bson.A{bson.D{{Key: "$_internalApplyOplogUpdate", Value: noChange}}})
 	can.guards = takes(bson.D{}, bson.E{Key: "collectionUUID", Value: mongodb.UUID{1}})

@@ -50,7 +50,8 @@ func (c *command) begin(buffer []byte) {
 	if c.shape == inserts || c.shape == updates {
 		// PROD has judged the documents, by the rules of its time. system.js has no
 		// rules, and the built-in roles may not bypass them there.
-		c.Body = bsoncore.AppendBooleanElement(c.Body, "bypassDocumentValidation", !c.target.Target.IsScripts())
+		judged := c.target.Target.IsScripts() || c.target.Target.IsBuckets() && c.judgesBuckets
+		c.Body = bsoncore.AppendBooleanElement(c.Body, "bypassDocumentValidation", !judged)
 		if c.keepsEmptyTimestamps {
 			c.Body = bsoncore.AppendBooleanElement(c.Body, "bypassEmptyTsReplacement", true)
 		}

@@ -31,7 +31,7 @@ func (a *applier) applyDirect(ctx context.Context, s span) (span, error) {
 	if err == nil {
 		err = a.writeDirect(ctx, direct, style, again)
 	}
-	if mongodb.HasCode(err, mongodb.CodeNameTwice) {
+	if mongodb.HasCode(err, mongodb.CodeNameTwice, mongodb.CodeDollarName) {
 		err = a.writeDirect(ctx, direct, singly, true)
 	}
 	failure, failed := errors.AsType[*writeError](err)

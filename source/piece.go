@@ -22,7 +22,8 @@ var errMoved = errors.New("the collection is no longer under this name")
 func moved(err error) bool {
 	return errors.Is(err, errMoved) || mongodb.HasCode(err,
 		mongodb.CodeCollectionUUIDMismatch, mongodb.CodeNamespaceNotFound, mongodb.CodeCommandNotOnView,
-		mongodb.CodeSnapshotUnavailable, mongodb.CodeSnapshotTooOld, mongodb.CodeStaleChunkHistory, mongodb.CodeQueryPlanKilled)
+		mongodb.CodeSnapshotUnavailable, mongodb.CodeSnapshotTooOld, mongodb.CodeStaleChunkHistory, mongodb.CodeQueryPlanKilled,
+		mongodb.CodeLockTimeout)
 }
 
 // piece is what one round reads of one collection.
@@ -64,6 +65,12 @@ func (p *piece) describe(ctx context.Context, client *mongodb.Client) error {
 	if p.job.Read {
 		p.spec.Indexes, err = client.Indexes(ctx, p.job.Namespace)
 		return err
+	}
+	if p.job.Capped && !p.job.Begun {
+		// cloneCollectionAsCapped may still be filling it, which no event shows. It holds a lock until it has ended.
+		if err := client.TryLock(ctx, p.job.Namespace); err != nil {
+			return err
+		}
 	}
 	return checkSupported(entry.Namespace, entry.Spec)
 }

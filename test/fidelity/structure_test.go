@@ -175,6 +175,16 @@ func TestABatchForManyCollectionsGoesInOneCommandAndMissesNothing(t *testing.T) 
 	require.Contains(t, r.RequireFault(r.Chain.Sink, "sink.diverged"), "c17")
 }
 
+func TestACappedCloneIsCopiedOnlyOnceItIsFull(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{})
+	r.fill("plain", 20_000, 10)
+	r.Create()
+	r.awaitApplied()
+	r.run(r.prod, `{"cloneCollectionAsCapped": "plain", "toCollection": "clone", "size": 10000000}`)
+	r.RequireEqual()
+}
+
 func TestCollModThatItsEventDoesNotDescribeArrives(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})

@@ -48,7 +48,10 @@ func TestAcrossAReplacementThatAnOldPRODTakesForAnUpdate(t *testing.T) {
 
 	p.Chain.Source.Config["namespaces.exclude"] = "app.odd"
 	p.must(p.Chain.Source.Put(t.Context()))
-	p.awaitCaptured()
+	p.run(p.Prod, "app", "insert", "later", "documents", bson.A{doc("_id", 1)})
+	require.NoError(t, stack.Await(t.Context(), func() error {
+		return p.DR.Client.Database("app").Collection("later").FindOne(t.Context(), doc()).Err()
+	}))
 	delete(p.Chain.Source.Config, "namespaces.exclude")
 	p.must(p.Chain.Source.Put(t.Context()))
 	p.awaitBarrier()
