@@ -25,16 +25,19 @@ type abilities struct {
 	pen *mongodb.Pen
 }
 
-// probe tries each option in an update that matches nothing.
+// probe tries each option in a write that matches nothing.
 func probe(ctx context.Context, client *mongodb.Client) (can abilities, err error) {
-	takes := func(update any, options ...bson.E) bool {
-		nothing := bson.D{{Key: "q", Value: bson.D{{Key: "_id", Value: nil}}}, {Key: "u", Value: update}}
-		_, answer := client.Run(ctx, mongodb.StateDatabase,
-			append(bson.D{{Key: "update", Value: "checkpoints"}, {Key: "updates", Value: bson.A{nothing}}}, options...))
+	runs := func(database string, command bson.D) bool {
+		_, answer := client.Run(ctx, database, command)
 		if answer != nil && !mongodb.Refused(answer) {
 			err = answer
 		}
 		return answer == nil || mongodb.HasCode(answer, mongodb.CodeCollectionUUIDMismatch)
+	}
+	nothing := bson.D{{Key: "_id", Value: nil}}
+	takes := func(update any, options ...bson.E) bool {
+		statement := bson.D{{Key: "q", Value: nothing}, {Key: "u", Value: update}}
+		return runs(mongodb.StateDatabase, append(bson.D{{Key: "update", Value: "checkpoints"}, {Key: "updates", Value: bson.A{statement}}}, options...))
 	}
 	noChange := bson.D{{Key: "oplogUpdate", Value: bson.D{{Key: "$v", Value: 2}, {Key: "diff", Value: bson.D{}}}}}
 	can.sharded, can.judgesBuckets = client.Sharded, client.WireVersion > mongodb.Wire80
@@ -42,12 +45,11 @@ func probe(ctx context.Context, client *mongodb.Client) (can abilities, err erro
 	can.appliesDiffs = takes(bson.A{bson.D{{Key: "$_internalApplyOplogUpdate", Value: noChange}}})
 	can.guards = takes(bson.D{}, bson.E{Key: "collectionUUID", Value: mongodb.UUID{1}})
 	if can.guards && can.keepsEmptyTimestamps && !can.sharded && client.WireVersion >= mongodb.Wire80 {
-		_, answer := client.Run(ctx, "admin", bson.D{
+		can.bulkWrites = runs("admin", bson.D{
 			{Key: "bulkWrite", Value: 1}, {Key: "bypassEmptyTsReplacement", Value: true},
-			{Key: "ops", Value: bson.A{bson.D{{Key: "delete", Value: 0}, {Key: "filter", Value: bson.D{{Key: "_id", Value: nil}}}}}},
+			{Key: "ops", Value: bson.A{bson.D{{Key: "delete", Value: 0}, {Key: "filter", Value: nothing}}}},
 			{Key: "nsInfo", Value: bson.A{bson.D{{Key: "ns", Value: mongodb.StateDatabase + ".checkpoints"}}}},
 		})
-		can.bulkWrites = answer == nil
 	}
 	return can, err
 }

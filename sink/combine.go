@@ -37,7 +37,7 @@ func (c *combiner) add(id bson.RawValue, update bson.Raw) bool {
 		return false
 	}
 	c.scratch = mongodb.EndDocument(w.set, start)
-	c.key = append(append(c.key[:0], byte(id.Type)), id.Value...)
+	c.key = mongodb.AppendSpelling(c.key[:0], id)
 	if at, held := c.latest[string(c.key)]; held && c.sets[at].absorb(c.scratch) {
 		return true
 	}

@@ -198,7 +198,7 @@ func (p *planner) track(l *lane, id bson.RawValue, deleting bool) (first bool) {
 	if l.touched == nil {
 		l.touched = map[string]bool{}
 	}
-	p.key = append(append(p.key[:0], byte(id.Type)), id.Value...)
+	p.key = mongodb.AppendSpelling(p.key[:0], id)
 	deleted, seen := l.touched[string(p.key)]
 	if deleted {
 		p.endWave(l)

@@ -84,7 +84,7 @@ func (d *Digest) Walk(ctx context.Context, client *mongodb.Client, scan mongodb.
 	var key []byte
 	keyOf := func(document bson.Raw) []byte {
 		id := mongodb.ID(document)
-		key = append(append(key[:0], byte(id.Type)), id.Value...)
+		key = mongodb.AppendSpelling(key[:0], id)
 		return key
 	}
 	expected, unsure := make(map[string]int64, len(d.Entries)/32), map[string]bool{}

@@ -76,6 +76,11 @@ func Key(id bson.RawValue) bson.Raw {
 	return bsoncore.BuildDocument(nil, AppendField(nil, "_id", id))
 }
 
+// AppendSpelling adds an _id's type and bytes, which tell it from every other in a map.
+func AppendSpelling(dst []byte, id bson.RawValue) []byte {
+	return append(append(dst, byte(id.Type)), id.Value...)
+}
+
 // ShowID gives an _id as Extended JSON for a message, cut to a readable length.
 func ShowID(id bson.RawValue) string {
 	const longest = 200

@@ -68,10 +68,14 @@ func (d *Dice) spell(n int) any {
 }
 
 func (d *Dice) name() string {
-	if name := pick(d, fieldNames...); !d.tame || name != "$v" {
-		return name
+	return d.allowed(pick(d, fieldNames...))
+}
+
+func (d *Dice) allowed(name string) string {
+	if d.tame && name == "$v" {
+		return "v"
 	}
-	return "v"
+	return name
 }
 
 func (d *Dice) id() any {
@@ -111,9 +115,7 @@ const twice = "twice"
 func (d *Dice) fields(depth int) bson.D {
 	fields := bson.D{}
 	for _, i := range d.Perm(len(fieldNames))[:d.IntN(5)] {
-		if value := d.value(depth); !d.tame || fieldNames[i] != "$v" {
-			fields = append(fields, bson.E{Key: fieldNames[i], Value: value})
-		}
+		fields = append(fields, bson.E{Key: d.allowed(fieldNames[i]), Value: d.value(depth)})
 	}
 	if d.oneIn(10) {
 		fields = append(fields, doc(twice, 1, twice, "2")...)
