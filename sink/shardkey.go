@@ -26,7 +26,8 @@ func (p *planner) addSharded(l *lane, record *schemas.Record) (bool, error) {
 	keyed := hasShardKey(record.Key) && !p.repairing
 	switch upsert := record.Kind == schemas.Insert && l.lenient && p.style != grouped; {
 	case keyed && record.Kind == schemas.Delete:
-		return true, p.addKeyedDelete(l, record.Key)
+		p.addKeyedDelete(l, record.Key)
+		return true, nil
 	case keyed && upsert && !p.sharded:
 		// A document with another shard key stays, for mendMove to judge.
 		return true, p.addMove(l, record.Key, record.Body)
@@ -39,23 +40,17 @@ func (p *planner) addSharded(l *lane, record *schemas.Record) (bool, error) {
 
 // addKeyedDelete deletes the document that has all of a key's values, as against one
 // that has taken over its _id on another shard.
-func (p *planner) addKeyedDelete(l *lane, key bson.Raw) error {
-	query := bson.D{}
-	for name, value := range mongodb.Fields(key) {
-		query = append(query, bson.E{Key: string(name), Value: bson.D{{Key: "$eq", Value: value}}})
-	}
-	statement, err := bson.Marshal(bson.D{{Key: "q", Value: query}, {Key: "limit", Value: 0}})
+func (p *planner) addKeyedDelete(l *lane, key bson.Raw) {
+	query := bsoncore.BuildDocument(nil, appendAllButID(mongodb.AppendField(nil, "_id", mongodb.ID(key)), key))
+	statement := bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, "q", query), bsoncore.AppendInt32Element(nil, "limit", 0))
 	c := p.command(l, deletes, len(statement))
 	c.next(bson.TypeEmbeddedDocument, mongodb.ID(key))
 	c.Body = append(c.Body, statement...)
-	return err
 }
 
 // addMove replaces a document by a delete and an insert, which works whatever shard key DR has.
 func (p *planner) addMove(l *lane, key, document bson.Raw) error {
-	if err := p.addKeyedDelete(l, key); err != nil {
-		return err
-	}
+	p.addKeyedDelete(l, key)
 	p.endWave(l)
 	return p.addInsert(l, mongodb.ID(key), document)
 }
@@ -65,7 +60,12 @@ func (p *planner) appendShardKey(query []byte, l *lane) []byte {
 	if !p.sharded || l.lenient || l.target.Target.IsBuckets() {
 		return query
 	}
-	for name, value := range mongodb.Fields(p.record.Key) {
+	return appendAllButID(query, p.record.Key)
+}
+
+// appendAllButID matches the other fields of a key. The _id needs no $eq, and 8.3 fails at one around a DBRef.
+func appendAllButID(query []byte, key bson.Raw) []byte {
+	for name, value := range mongodb.Fields(key) {
 		if string(name) != "_id" {
 			query = bsoncore.BuildDocumentElement(query, string(name), mongodb.AppendField(nil, "$eq", value))
 		}

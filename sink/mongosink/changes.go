@@ -62,7 +62,7 @@ func identity(id bson.RawValue) string { return string(rune(id.Type)) + string(i
 func (r changeRules) write(e event, sharded bool) (w write, err error) {
 	key, _ := e.key.DocumentOK()
 	id := mongodb.ID(key)
-	if id.IsZero() || id.Type == bson.TypeUndefined || actsAsQuery(id) && (!isObject(id) || field(id.Value, "$ref").IsZero()) {
+	if id.IsZero() || id.Type == bson.TypeUndefined || actsAsQuery(id) {
 		return w, errors.New("the event's documentKey is not a document with a valid _id; the source's output.format.value must be json or bson")
 	}
 	w = write{id: id, filter: key, time: e.time, inserts: e.operation == "insert"}

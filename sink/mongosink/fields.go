@@ -119,5 +119,9 @@ func hasDollar(name []byte) bool { return bytes.HasPrefix(name, []byte{'$'}) }
 
 // actsAsQuery reports whether a filter would take the value for more than itself.
 func actsAsQuery(value bson.RawValue) bool {
-	return value.Type == bson.TypeRegex || isObject(value) && !isEmpty(value.Value) && hasDollar(value.Value[5:])
+	if !isObject(value) {
+		return value.Type == bson.TypeRegex
+	}
+	isDBRef := !field(value.Value, "$ref").IsZero() && !field(value.Value, "$id").IsZero()
+	return !isEmpty(value.Value) && hasDollar(value.Value[5:]) && !isDBRef
 }
