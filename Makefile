@@ -61,7 +61,7 @@ test-matrix: have-go
 	@failed=; for release in $(MONGODB); do \
 		echo "MongoDB $$release"; $(MATRIX) -skip Across -args -mongodb $$release || failed=1; \
 		go test -count=1 ./source/changes -args -mongodb $$release || failed=1; \
-	done; $(MATRIX) -run Across && test -z "$$failed"
+	done; $(MATRIX) -run Across && go test -count=1 -tags matrix -run Clusters ./test/recovery && test -z "$$failed"
 
 # Compares the answers of Kafka Connect and lifeboat while Kafka is away.
 test-outage: have-go

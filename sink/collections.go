@@ -2,9 +2,11 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
@@ -27,9 +29,12 @@ func (a *applier) create(ctx context.Context, ns mongodb.Namespace, spec mongodb
 	if err == nil {
 		err = a.run(ctx, target, createCommand(target, spec))
 	}
-	if target.IsBuckets() && mongodb.HasCode(err, mongodb.CodeViewOptionsDiffer) {
+	switch {
+	case target.IsBuckets() && mongodb.HasCode(err, mongodb.CodeViewOptionsDiffer):
 		// Another view's collation forbids this one. PROD too was left with just the buckets.
 		err = nil
+	case target.IsScripts() && mongodb.HasCode(err, mongodb.CodeNamespaceExists):
+		err = nil // It could only be emptied.
 	}
 	if err == nil && spec.IsCapped() && spec.Has("clusteredIndex") {
 		err = a.capClustered(ctx, target)
@@ -98,7 +103,18 @@ func (a *applier) dropOnDR(ctx context.Context, target mongodb.Namespace, id mon
 	if !id.IsZero() && !target.IsBuckets() {
 		command = append(command, bson.E{Key: "collectionUUID", Value: id})
 	}
-	return a.run(ctx, target, command)
+	err := a.run(ctx, target, command)
+	if !target.IsScripts() || !mongodb.HasCode(err, mongodb.CodeIllegalOperation) {
+		return err
+	}
+	// MongoDB 6.0 drops system.js only with its database.
+	everything := bson.A{bson.D{{Key: "q", Value: bson.D{}}, {Key: "limit", Value: 0}}}
+	return a.run(ctx, target, bson.D{{Key: "delete", Value: target.Collection()}, {Key: "collectionUUID", Value: id}, {Key: "deletes", Value: everything}})
+}
+
+// emptied reports whether a name is that of a system.js without documents, which counts as dropped.
+func (a *applier) emptied(ctx context.Context, target mongodb.Namespace) bool {
+	return target.IsScripts() && errors.Is(a.client.Database(target.Database()).Collection(target.Collection()).FindOne(ctx, bson.D{}).Err(), mongo.ErrNoDocuments)
 }
 
 func (a *applier) dropAll(ctx context.Context, database string, chosen func(*collection) bool) error {
@@ -123,7 +139,10 @@ func (a *applier) dropDatabase(ctx context.Context, database string) error {
 		return err
 	}
 	names, err := a.client.Database(target.Database()).ListCollectionNames(ctx, bson.D{})
-	if err != nil || slices.ContainsFunc(names, func(name string) bool { return mongodb.NamespaceOf(database, name).HoldsUserData() }) {
+	if err != nil || slices.ContainsFunc(names, func(name string) bool {
+		left := mongodb.NamespaceOf(target.Database(), name)
+		return left.HoldsUserData() && !a.emptied(ctx, left)
+	}) {
 		return err
 	}
 	if err := a.fence(ctx, a.checkpoint); err != nil {

@@ -77,7 +77,7 @@ func (a *applier) checkVacant(ctx context.Context, record *schemas.Record) error
 		return err
 	}
 	there, found, err := a.occupant(ctx, target)
-	if entry := a.catalog.byName[ns]; found && (entry == nil || entry.UUID != there.UUID && (!a.repairing() || entry.UUID.IsZero())) {
+	if entry := a.catalog.byName[ns]; found && (entry == nil || entry.UUID != there.UUID && (!a.repairing() || entry.UUID.IsZero())) && !a.emptied(ctx, target) {
 		return collectionExists(target.Visible())
 	}
 	return err

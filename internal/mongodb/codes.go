@@ -30,6 +30,7 @@ const (
 	CodeBuildingInDatabase     = 12586
 	CodeBuildingInCollection   = 12587
 	CodeDuplicateKey           = 11000
+	CodeIllegalOperation       = 20
 	CodeLockTimeout            = 24
 	CodeDollarName             = 52
 	CodeNameTwice              = 7693400
