@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"strings"
 	"time"
 
@@ -293,7 +294,24 @@ func (f *failover) promote(ctx context.Context) error {
 		doubtful := len(f.snapshot().Objections) > 0 || len(unprotected(&l.at)) > 0 || l.at.Unverified || l.at.Differs
 		failures = errors.Join(failures, f.promoteLeg(ctx, l, sink.Promotion{Incomplete: doubtful}))
 	}
+	f.stopSinks()
 	return failures
+}
+
+// stopSinks lets the next command see which site has taken over. It takes Kafka, so it
+// is not waited for long, and watchPromotions makes up for a failure.
+func (f *failover) stopSinks() {
+	const patience = 500 * time.Millisecond
+	ctx, allStopped := context.WithTimeout(context.Background(), patience)
+	defer allStopped()
+	var stops sync.WaitGroup
+	for _, l := range f.legs {
+		if l.sink.Name != "" && l.at.Promoted != nil {
+			stops.Go(func() { _ = f.site.Plane.Stop(ctx, l.sink.Name) })
+		}
+	}
+	go func() { stops.Wait(); allStopped() }()
+	<-ctx.Done()
 }
 
 // promoteLeg opens a standby to writes. Its sink is stopped later, since that needs Kafka.
