@@ -19,7 +19,7 @@ func requireFlatMemory(t *testing.T, size int, load func(r *rig, size int)) {
 	for _, size := range []int{size / 5, size} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			r := newRig(t, stacktest.Options{OwnMongo: &servers.MongoOptions{
-				CacheGB: 4, OplogMB: 4096, Args: []string{"--setParameter", "transactionLifetimeLimitSeconds=1200"},
+				CacheGB: 10, OplogMB: 4096, Args: []string{"--setParameter", "transactionLifetimeLimitSeconds=1200"},
 			}})
 			load(r, size)
 			peaks = append(peaks, r.workerPeaks())

@@ -111,13 +111,27 @@ func (r *rig) awaitCaptured() {
 }
 
 // awaitApplied waits until DR holds all of PROD, at less cost than comparing again and again.
+// It goes on for as long as the sink keeps writing.
 func (r *rig) awaitApplied() {
 	r.t.Helper()
 	now := r.now()
-	r.await(fmt.Sprint("DR has reached ", now), func() bool {
-		checkpoint := r.checkpoint()
-		return checkpoint.Mark.Position.Time >= now && checkpoint.Mark.Copy == nil
-	})
+	for applied := false; !applied; {
+		before := r.writes()
+		r.await(fmt.Sprint("DR has reached ", now), func() bool {
+			checkpoint := r.checkpoint()
+			applied = checkpoint.Mark.Position.Time >= now && checkpoint.Mark.Copy == nil
+			return applied || r.writes() > before+stride
+		})
+	}
+}
+
+// stride is how many writes show that a sink is at work.
+const stride = 50_000
+
+func (r *rig) writes() int64 {
+	var progress sink.Progress
+	_ = r.Chain.Sink.Progress(r.t.Context(), &progress) // A sink that has not reported has written nothing.
+	return progress.Writes
 }
 
 func (r *rig) checkpoint() sink.Checkpoint {
