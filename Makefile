@@ -49,7 +49,7 @@ CHAOS ?=
 chaos: have-go
 	@go run ./test/cmd/chaos $(CHAOS)
 
-# Needs about 12 GB of memory and 15 GB of disk.
+# Needs about 20 GB of memory and 15 GB of disk.
 test-large: have-go
 	go test -count=1 -v -timeout 2h -tags large -run Large ./test/fidelity
 
