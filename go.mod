@@ -6,7 +6,7 @@ require (
 	github.com/IBM/sarama v1.63.0
 	github.com/cenkalti/backoff/v7 v7.1.5
 	github.com/cespare/xxhash/v2 v2.3.0
-	github.com/chromedp/chromedp v0.25.0
+	github.com/chromedp/chromedp v0.25.3
 	github.com/go-chi/chi/v5 v5.5.0
 	github.com/hamba/avro/v2 v2.31.0
 	github.com/klauspost/compress v1.21.1
@@ -18,13 +18,14 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.1.0
 	github.com/stretchr/testify v1.12.1
-	github.com/twmb/franz-go/pkg/sr v1.9.0
+	github.com/twmb/franz-go/pkg/sr v1.10.1
 	github.com/xdg-go/scram v1.4.1
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
 	github.com/yuin/goldmark/v2 v2.2.1
 	go.mongodb.org/mongo-driver/v2 v2.11.0
 	golang.org/x/oauth2 v0.38.0
 	golang.org/x/sync v0.25.0
+	golang.org/x/sys v0.51.0
 	mvdan.cc/sh/v3 v3.15.0
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
@@ -63,7 +64,6 @@ require (
 	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	golang.org/x/crypto v0.62.0 // indirect
 	golang.org/x/net v0.65.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )

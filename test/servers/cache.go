@@ -134,7 +134,7 @@ func RunTool(ctx context.Context, path string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, path, args...)
 	var output strings.Builder
 	cmd.Stdout, cmd.Stderr = &output, &output
-	done, err := launch(cmd, false)
+	done, err := launch(cmd, false, false)
 	if err == nil {
 		err = <-done
 	}

@@ -121,6 +121,9 @@ func (p mongoPlan) process(name, program, address string, args []string) *Proces
 	host, port, _ := net.SplitHostPort(address)
 	return &Process{
 		Name: name, Dir: p.dir, Detached: p.Detached,
+		// conda-forge's 8.0 and 8.3 yield at every read lock of the storage engine. On a busy
+		// machine each yield costs a turn, and an insert of 0.2 s can take 45 s.
+		NoYield: true,
 		Command: slices.Concat([]string{
 			program, "--bind_ip", host, "--port", port, "--nounixsocket", "--quiet",
 			"--setParameter", "enableTestCommands=1",

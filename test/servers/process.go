@@ -32,6 +32,8 @@ type Process struct {
 	Env []string
 	// Detached lets the process outlive its parent.
 	Detached bool
+	// NoYield makes its calls of sched_yield return at once, on Linux.
+	NoYield bool
 	// Ready, if set, is polled by Start until it returns nil.
 	Ready func(context.Context) error
 
@@ -70,7 +72,7 @@ func (p *Process) spawn() error {
 	cmd := exec.CommandContext(context.Background(), p.Command[0], p.Command[1:]...)
 	cmd.Env = append(os.Environ(), p.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
-	done, err := launch(cmd, p.Detached)
+	done, err := launch(cmd, p.Detached, p.NoYield)
 	if err != nil {
 		return err
 	}
@@ -89,7 +91,7 @@ func (p *Process) spawn() error {
 }
 
 // launch starts cmd and delivers the result of waiting for it.
-func launch(cmd *exec.Cmd, detached bool) (<-chan error, error) {
+func launch(cmd *exec.Cmd, detached, noYield bool) (<-chan error, error) {
 	cmd.SysProcAttr = tiedToParent()
 	if detached {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -97,8 +99,11 @@ func launch(cmd *exec.Cmd, detached bool) (<-chan error, error) {
 	started, done := make(chan error), make(chan error, 1)
 	go func() {
 		// The kernel ties a child to the thread that started it, so that thread must last.
+		// It stays locked, and so ends with this goroutine.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
+		if noYield {
+			ignoreYields()
+		}
 		err := cmd.Start()
 		started <- err
 		if err == nil {

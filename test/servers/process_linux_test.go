@@ -45,3 +45,17 @@ func TestProcessEndsWhenItsParentIsKilled(t *testing.T) {
 	parent.Kill()
 	require.Eventually(t, func() bool { return !childRuns() }, time.Minute, 10*time.Millisecond)
 }
+
+func TestOnlyAProcessThatAsksLosesItsYields(t *testing.T) {
+	filters := func(noYield bool) string {
+		process := servers.Process{Name: "grep", Dir: t.TempDir(), NoYield: noYield, Command: []string{"grep", "Seccomp_filters", "/proc/self/status"}}
+		require.NoError(t, process.Start(t.Context()))
+		require.Eventually(t, func() bool { return !process.Running() }, time.Minute, 10*time.Millisecond)
+		output, err := os.ReadFile(process.LogPath())
+		require.NoError(t, err)
+		return string(output)
+	}
+	before := filters(false)
+	require.NotEqual(t, before, filters(true))
+	require.Equal(t, before, filters(false))
+}

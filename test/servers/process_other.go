@@ -9,3 +9,5 @@ import "syscall"
 func tiedToParent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{}
 }
+
+func ignoreYields() {}
