@@ -12,7 +12,7 @@ x-mongo: &mongo
   restart: unless-stopped
 
 x-kafka: &kafka
-  image: apache/kafka:4.3.2
+  image: apache/kafka:4.4.0
   restart: unless-stopped
   healthcheck:
     <<: *healthcheck

@@ -8,10 +8,7 @@ import (
 	"strings"
 )
 
-const (
-	mongoConnectorVersion = "2.0.1"
-	fileConnectorsVersion = "4.0.0"
-)
+const mongoConnectorVersion = "2.0.1"
 
 // Connect is a Kafka Connect worker with MirrorMaker 2 and the MongoDB Kafka Connector.
 type Connect struct {
@@ -121,8 +118,8 @@ func installMongoConnector(ctx context.Context) (string, error) {
 
 // FileConnectors returns a plugin path that holds Kafka's FileStream source and sink.
 func FileConnectors(ctx context.Context) (string, error) {
-	name := "connect-file-" + fileConnectorsVersion
-	jars, err := installJars(ctx, name, "org.apache.kafka:connect-file:"+fileConnectorsVersion)
+	name := "connect-file-" + KafkaVersion
+	jars, err := installJars(ctx, name, "org.apache.kafka:connect-file:"+KafkaVersion)
 	if err != nil {
 		return "", err
 	}

@@ -27,7 +27,7 @@ type KafkaOptions struct {
 	Listeners []Listener
 	// Front, if set, puts a proxy before each broker.
 	Front Front
-	// FullSpeed gives the JVM its optimizing compiler and a larger heap.
+	// FullSpeed gives the JVM its optimizing compiler and a larger heap, and the broker all its threads.
 	FullSpeed bool
 	// Detached lets the brokers outlive this process.
 	Detached bool
@@ -93,6 +93,9 @@ func (k kafkaInstall) start(ctx context.Context, dir string, options KafkaOption
 		file := filepath.Join(home, "broker.properties")
 		properties := brokerProperties(i, clients[i], controllers, filepath.Join(home, "log"))
 		properties["advertised.listeners"] = "PLAINTEXT://" + fronts[i]
+		if !options.FullSpeed {
+			maps.Copy(properties, frugal)
+		}
 		addListeners(properties, options.Listeners)
 		maps.Copy(properties, options.Properties)
 		formats.Go(func() error { return k.format(ctx, clusterID, file, properties) })
@@ -122,6 +125,12 @@ func (k kafkaInstall) format(ctx context.Context, clusterID, file string, proper
 	command := k.java.command(k.jars, k.quickFlags, "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", file)
 	_, err := RunTool(ctx, command[0], command[1:]...)
 	return err
+}
+
+// frugal halves the CPU that an idle broker takes.
+var frugal = map[string]string{
+	"num.network.threads": "1", "num.io.threads": "2", "background.threads": "2", "group.coordinator.threads": "1",
+	"metadata.max.idle.interval.ms": "0", "metric.reporters": "",
 }
 
 // brokerProperties leaves every size limit at its default, since lifeboat must work with those.

@@ -8,7 +8,7 @@ import (
 )
 
 // KafkaVersion is the release of Apache Kafka that runs here.
-const KafkaVersion = "4.3.2"
+const KafkaVersion = "4.4.0"
 
 type kafkaInstall struct {
 	java javaRuntime
