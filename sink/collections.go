@@ -2,11 +2,8 @@ package sink
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/lifeboat-dr/lifeboat/internal/mongodb"
 	"github.com/lifeboat-dr/lifeboat/schemas"
@@ -113,8 +110,12 @@ func (a *applier) dropOnDR(ctx context.Context, target mongodb.Namespace, id mon
 }
 
 // emptied reports whether a name is that of a system.js without documents, which counts as dropped.
-func (a *applier) emptied(ctx context.Context, target mongodb.Namespace) bool {
-	return target.IsScripts() && errors.Is(a.client.Database(target.Database()).Collection(target.Collection()).FindOne(ctx, bson.D{}).Err(), mongo.ErrNoDocuments)
+func (a *applier) emptied(ctx context.Context, target mongodb.Namespace) (bool, error) {
+	if !target.IsScripts() {
+		return false, nil
+	}
+	count, err := a.client.Database(target.Database()).Collection(target.Collection()).CountDocuments(ctx, bson.D{})
+	return err == nil && count == 0, err
 }
 
 func (a *applier) dropAll(ctx context.Context, database string, chosen func(*collection) bool) error {
@@ -139,11 +140,15 @@ func (a *applier) dropDatabase(ctx context.Context, database string) error {
 		return err
 	}
 	names, err := a.client.Database(target.Database()).ListCollectionNames(ctx, bson.D{})
-	if err != nil || slices.ContainsFunc(names, func(name string) bool {
-		left := mongodb.NamespaceOf(target.Database(), name)
-		return left.HoldsUserData() && !a.emptied(ctx, left)
-	}) {
+	if err != nil {
 		return err
+	}
+	for _, name := range names {
+		if left := mongodb.NamespaceOf(target.Database(), name); left.HoldsUserData() {
+			if gone, err := a.emptied(ctx, left); !gone {
+				return err
+			}
+		}
 	}
 	if err := a.fence(ctx, a.checkpoint); err != nil {
 		return err

@@ -77,10 +77,14 @@ func (a *applier) checkVacant(ctx context.Context, record *schemas.Record) error
 		return err
 	}
 	there, found, err := a.occupant(ctx, target)
-	if entry := a.catalog.byName[ns]; found && (entry == nil || entry.UUID != there.UUID && (!a.repairing() || entry.UUID.IsZero())) && !a.emptied(ctx, target) {
-		return collectionExists(target.Visible())
+	entry := a.catalog.byName[ns]
+	if own := entry != nil && (entry.UUID == there.UUID || a.repairing() && !entry.UUID.IsZero()); !found || own {
+		return err
 	}
-	return err
+	if gone, err := a.emptied(ctx, target); gone || err != nil {
+		return err
+	}
+	return collectionExists(target.Visible())
 }
 
 // occupant finds what has a name on DR, a time-series collection included.

@@ -31,6 +31,20 @@ func TestRandomHistoryWithTheLeastRoles(t *testing.T) {
 	}
 }
 
+// MongoDB 6.0 drops system.js only with its database.
+func TestStoredScriptsGoWithTheirDatabaseAndComeBack(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, servers.MongoOptions{Secure: true}, servers.MongoOptions{Secure: true})
+	store := func(database, name string) {
+		p.run(p.Prod, database, "insert", "system.js", "documents", bson.A{doc("_id", name, "value", bson.JavaScript("() => 1"))})
+		p.awaitBarrier()
+	}
+	p.Create()
+	store("app", "first")
+	p.run(p.Prod, "app", "dropDatabase", 1)
+	store("APP", "second")
+}
+
 func TestAcrossAReplacementThatAnOldPRODTakesForAnUpdate(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, servers.MongoOptions{Version: "7.0"}, servers.MongoOptions{})
