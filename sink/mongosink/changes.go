@@ -56,7 +56,7 @@ func (e event) isWrite() bool {
 func (e event) takesDocumentsAway() bool { return e.operation == "drop" || e.operation == "rename" }
 
 // identity is an _id as a map's key.
-func identity(id bson.RawValue) string { return string(rune(id.Type)) + string(id.Value) }
+func identity(id bson.RawValue) string { return string(mongodb.AppendSpelling(nil, id)) }
 
 // write gives what an insert, update, replace or delete does.
 func (r changeRules) write(e event, sharded bool) (w write, err error) {

@@ -54,6 +54,20 @@ func TestNullsCanBeLeftOutOfEvents(t *testing.T) {
 	require.Equal(t, parse(t, `{_id: 1, b: [null, {}]}`), w.body)
 }
 
+func TestADBRefIsAnIDAndAnOperatorIsNot(t *testing.T) {
+	deleteOf := func(key string) (write, error) {
+		return changeRules{}.write(event{operation: "delete", key: object(parse(t, key))}, false)
+	}
+	const reference = `{_id: {$ref: "c", $id: 1}}`
+	w, err := deleteOf(reference)
+	require.NoError(t, err)
+	require.Equal(t, parse(t, reference), w.filter, "MongoDB 8.3 fails at an $eq around it")
+	for _, key := range []string{`{_id: {$ne: 1}}`, `{_id: {$ref: "c"}}`, `{_id: /a/}`} {
+		_, err := deleteOf(key)
+		require.ErrorContains(t, err, "valid _id", key)
+	}
+}
+
 func TestADoubtHoldsItsOffsetUntilItIsExplainedOrTooOld(t *testing.T) {
 	var d doubts
 	at := func(offset int64) *data.Record { return &data.Record{Origin: &data.Origin{Topic: "t", Offset: offset}} }

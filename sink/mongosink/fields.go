@@ -122,6 +122,9 @@ func actsAsQuery(value bson.RawValue) bool {
 	if !isObject(value) {
 		return value.Type == bson.TypeRegex
 	}
+	if isEmpty(value.Value) || !hasDollar(value.Value[5:]) {
+		return false
+	}
 	isDBRef := !field(value.Value, "$ref").IsZero() && !field(value.Value, "$id").IsZero()
-	return !isEmpty(value.Value) && hasDollar(value.Value[5:]) && !isDBRef
+	return !isDBRef
 }
