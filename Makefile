@@ -5,7 +5,7 @@ LINT         := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 PKG   ?= ./...
 BENCH ?=
 
-.PHONY: build dist test-dist up down demo test test-large test-matrix test-outage test-java soak chaos lint bench bench-stand-ins have-go
+.PHONY: build dist test-dist up down demo test test-slow test-large test-matrix test-outage test-java soak chaos lint bench bench-stand-ins have-go
 
 build: have-go
 	go build -o bin/lifeboat ./cmd/lifeboat
@@ -31,17 +31,21 @@ down: have-go
 # lifeboat as other processes, where the race detector would see nothing of it.
 TEST = go test -vet=off -p 2 -parallel 2 -timeout 20m
 
-test: have-go
+# test leaves out the tests named Slow, and test-slow runs those alone.
+test:      CHOSEN = -skip ^TestSlow
+test-slow: CHOSEN = -run ^TestSlow
+
+test test-slow: have-go
 	@go list $(PKG) >/dev/null
-	go list $(PKG) | grep -v /lifeboat/test/ | xargs -r $(TEST) -race
-	go list $(PKG) | grep /lifeboat/test/ | xargs -r $(TEST)
+	go list $(PKG) | grep -v /lifeboat/test/ | xargs -r $(TEST) $(CHOSEN) -race
+	go list $(PKG) | grep /lifeboat/test/ | xargs -r $(TEST) $(CHOSEN)
 
 # SOAK is how long to go on starting random histories, and SEED is the first of them.
 SOAK ?= 30m
 SEED ?= $(shell date +%s)
 
 soak: have-go
-	go test -count=1 -v -timeout 0 ./test/history -args -soak $(SOAK) -seed $(SEED)
+	go test -count=1 -v -timeout 0 ./test/history -args -steps 200 -soak $(SOAK) -seed $(SEED)
 
 # CHAOS passes flags: make chaos CHAOS=-help
 CHAOS ?=

@@ -56,7 +56,7 @@ func TestCopyKeepsItsRateReportsProgressAndResumesAtTheLastRange(t *testing.T) {
 	require.InDelta(t, documents, r.documentsRead("slow"), documents/4)
 }
 
-func TestCopyOutlastsTheOplogWindow(t *testing.T) {
+func TestSlowCopyOutlastsTheOplogWindow(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{OwnMongo: &servers.MongoOptions{OplogMB: 5}})
 	r.fill("slow", 100, 20_000)

@@ -69,7 +69,7 @@ func TestEventThatPRODCannotSendStopsByName(t *testing.T) {
 	r.RequireEqual()
 }
 
-func TestHugeIDsBoundRangesAndNameChanges(t *testing.T) {
+func TestSlowHugeIDsBoundRangesAndNameChanges(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})
 	ctx, keyed := t.Context(), r.prod.Collection("keyed")
@@ -89,7 +89,7 @@ func TestHugeIDsBoundRangesAndNameChanges(t *testing.T) {
 	r.RequireEqual()
 }
 
-func TestTransactionAndUpdateManyArriveInBoundedMemory(t *testing.T) {
+func TestSlowTransactionAndUpdateManyArriveInBoundedMemory(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})
 	r.Create()

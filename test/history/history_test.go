@@ -21,8 +21,9 @@ import (
 )
 
 var (
-	seed = flag.Uint64("seed", 1, "seed of the first history; each further one takes the next number")
-	soak = flag.Duration("soak", 0, "keep starting histories for this long")
+	seed  = flag.Uint64("seed", 1, "seed of the first history; each further one takes the next number")
+	soak  = flag.Duration("soak", 0, "keep starting histories for this long")
+	steps = flag.Int("steps", 50, "steps of a history around each kill")
 )
 
 func TestMain(m *testing.M) { stacktest.Main(m) }
@@ -51,7 +52,7 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	databases := []string{p.Database("main"), p.Database("É+(x)"), p.Database("later")}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("replay with: go test ./test/history -args -seed=%d\nthe commands are in %s", seed, journal.Name())
+			t.Logf("replay with: go test ./test/history -args -seed=%d -steps=%d\nthe commands are in %s", seed, *steps, journal.Name())
 			return
 		}
 		for _, database := range databases {
@@ -137,8 +138,7 @@ func (r *trial) liveThrough(rounds int) {
 }
 
 func (r *trial) writeAndKill() {
-	const steps = 200
-	ctx, before := r.t.Context(), r.fate.IntN(steps)
+	ctx, before := r.t.Context(), r.fate.IntN(*steps)
 	require.NoError(r.t, r.history.Run(ctx, before))
 	victim := r.Process([]string{stack.Source, stack.Sink}[r.kills%2])
 	time.Sleep(time.Duration(r.fate.IntN(50)) * time.Millisecond)
@@ -146,5 +146,5 @@ func (r *trial) writeAndKill() {
 	victim.Kill()
 	r.kills++
 	require.NoError(r.t, victim.Start(ctx))
-	require.NoError(r.t, r.history.Run(ctx, steps-before))
+	require.NoError(r.t, r.history.Run(ctx, *steps-before))
 }

@@ -46,7 +46,7 @@ func awaitGrowth(c cluster, topic string) {
 	})
 }
 
-func TestImportUnderLoad(t *testing.T) {
+func TestSlowImportUnderLoad(t *testing.T) {
 	ctx := t.Context()
 	p := stacktest.New(t, stacktest.Options{})
 	prod, dr := open(t, p.Prod.Kafka), open(t, p.DR.Kafka)

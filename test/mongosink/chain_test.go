@@ -79,7 +79,7 @@ func writeAwkwardly(t *testing.T, collection *mongo.Collection) {
 		"documents": [{"_id": "odd", "$top": 1, "stamp": {"$timestamp": {"t": 0, "i": 0}}}]}`, collection.Name()))).Err())
 }
 
-func TestJavaSourceFeedsOurSink(t *testing.T) {
+func TestSlowJavaSourceFeedsOurSink(t *testing.T) {
 	const asBSON = " output.format.value=bson value.converter=" + byteArrays
 	for name, text := range map[string]string{
 		"bson":     asBSON,

@@ -148,7 +148,7 @@ func TestStatusBlamesEachWorker(t *testing.T) {
 	workers.Wait()
 }
 
-func TestStatusBlamesEachServerAndTheLink(t *testing.T) {
+func TestSlowStatusBlamesEachServerAndTheLink(t *testing.T) {
 	t.Parallel()
 	var wan proxy.Proxy
 	t.Cleanup(wan.Close)

@@ -68,7 +68,7 @@ func TestADelayedStandbyOutrunsADroppedDatabase(t *testing.T) {
 	require.Equal(t, before, hash(s.DR))
 }
 
-func TestSeveralStreamsFailOverFromMongoDBAloneWithBothKafkasGone(t *testing.T) {
+func TestSlowSeveralStreamsFailOverFromMongoDBAloneWithBothKafkasGone(t *testing.T) {
 	s := newSites(t, stacktest.Options{OwnKafka: &servers.KafkaOptions{}})
 	s.command(s.Prod, `{"createIndexes": "sessions", "indexes": [{"name": "ttl", "key": {"at": 1}, "expireAfterSeconds": 60}]}`)
 	second := s.splitOffBilling()

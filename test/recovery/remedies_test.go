@@ -145,7 +145,7 @@ func TestQuarantineLetsTheRestFlowUntilItIsReleased(t *testing.T) {
 	require.NotContains(t, s.lifeboat(success, "failover", "--dry-run").stdout, name)
 }
 
-func TestASecondStandbyJoinsARunningStream(t *testing.T) {
+func TestSlowASecondStandbyJoinsARunningStream(t *testing.T) {
 	s := replicated(t, stacktest.Options{})
 	other := stacktest.New(t, ownMongo).DR
 	s.changeAsFarAs(s.DR)

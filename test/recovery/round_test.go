@@ -190,7 +190,7 @@ func TestFailoverFailbackAndSwitchoverLoseNoAcknowledgedWrite(t *testing.T) {
 	require.Subset(t, kinds, []recovery.Kind{recovery.Failover, recovery.Failback, recovery.Switchover, recovery.Verify})
 }
 
-func TestTheRunbooksGoRoundWhenTheOplogHasLostTheStrandedWrites(t *testing.T) {
+func TestSlowTheRunbooksGoRoundWhenTheOplogHasLostTheStrandedWrites(t *testing.T) {
 	s := newSites(t, smallOplog)
 	ctx, l := t.Context(), &ledger{sites: s}
 	l.write(s.Prod, "early", 5)

@@ -12,7 +12,7 @@ import (
 	"github.com/lifeboat-dr/lifeboat/test/servers"
 )
 
-func TestKafkaKeepsItsTopicsAcrossAKill(t *testing.T) {
+func TestSlowKafkaKeepsItsTopicsAcrossAKill(t *testing.T) {
 	t.Parallel()
 	cluster, err := servers.StartKafka(t.Context(), t.TempDir(), servers.KafkaOptions{})
 	require.NoError(t, err)

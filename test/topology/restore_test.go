@@ -27,7 +27,7 @@ func (p pipeline) whileDown(step func(data string) error) {
 	p.must(members.Start(p.t.Context()))
 }
 
-func TestStopsWhenPRODIsRestored(t *testing.T) {
+func TestSlowStopsWhenPRODIsRestored(t *testing.T) {
 	t.Parallel()
 	for name, shape := range map[string]servers.MongoOptions{"replica set": {}, "sharded": {Shards: 1}} {
 		t.Run(name, func(t *testing.T) { restore(t, shape) })
