@@ -16,6 +16,8 @@ const (
 	lagTitle     = "Steady 2,000 inserts/s"
 	lagPerSecond = 2000
 	lagTick      = 5 * time.Millisecond
+	// lagBatch bounds a write, since its first documents travel before it is acknowledged.
+	lagBatch = 50
 )
 
 // lag times each insert from PROD's acknowledgement until a change stream on DR shows it.
@@ -59,7 +61,7 @@ func (t *turn) writeSteadily(ctx context.Context, written []time.Time) error {
 	defer ticks.Stop()
 	for start, done := time.Now(), 0; done < len(written); {
 		<-ticks.C
-		due := min(len(written), int(time.Since(start).Seconds()*lagPerSecond))
+		due := min(len(written), done+lagBatch, int(time.Since(start).Seconds()*lagPerSecond))
 		if err := t.shop.Write(ctx, workload.Inserts, due-done); err != nil {
 			return err
 		}
