@@ -124,6 +124,18 @@ func TestDroppedDatabaseCanComeBackInAnotherLetterCase(t *testing.T) {
 	r.RequireEqual()
 }
 
+// MongoDB 6.0 can only empty system.js, so an empty one must not bar PROD's.
+func TestAnEmptySystemJSGivesWayEvenIfDRFailsToReadIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, stacktest.Options{OwnMongo: &servers.MongoOptions{}})
+	r.run(r.dr, `{"create": "system.js"}`)
+	r.run(admin(r.dr), `{"configureFailPoint": "failCommand", "mode": {"times": 2}, "data": {"failCommands": ["find", "aggregate"],
+		"appName": "lifeboat", "namespace": "`+r.dr.Name()+`.system.js", "closeConnection": true}}`)
+	r.run(r.prod, `{"insert": "system.js", "documents": [{"_id": "f"}]}`)
+	r.Create()
+	r.RequireEqual()
+}
+
 func TestIndexesKeepTheirVersionAndTheSimpleCollation(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, stacktest.Options{})
