@@ -48,14 +48,16 @@ func (t *turn) lag(ctx context.Context) error {
 	}
 	slices.Sort(lags)
 	p50, p99 := lags[count/2], lags[count*99/100]
-	progress("%s: lag p50 %.1f ms, p99 %.1f ms; µs/event: %s", t.label(), p50, p99, cpuPerEvent(usages, count))
+	reached := float64(count) / written[count-1].Sub(written[0]).Seconds()
+	progress("%s: lag p50 %.1f ms, p99 %.1f ms at %.0f/s; µs/event: %s", t.label(), p50, p99, reached, cpuPerEvent(usages, count))
+	t.record(lagTitle, "inserts/s that PROD took", reached)
 	t.record(lagTitle, "lag p50, ms", p50)
 	t.record(lagTitle, "lag p99, ms", p99)
 	t.recordUsage(lagTitle, usages, float64(count))
 	return t.awaitEqual(ctx)
 }
 
-// writeSteadily keeps to the schedule: after a slow write, the next one is larger.
+// writeSteadily keeps to the schedule if PROD can: after a slow write, the next ones are larger.
 func (t *turn) writeSteadily(ctx context.Context, written []time.Time) error {
 	ticks := time.NewTicker(lagTick)
 	defer ticks.Stop()
