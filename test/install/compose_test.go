@@ -206,7 +206,7 @@ func (p *project) do(line string) {
 	p.t.Log(line, run(append(entrypoint, words[1:]...)...))
 }
 
-func TestSlowComposeServicesRunFromTheirOwnCommands(t *testing.T) {
+func TestComposeServicesRunFromTheirOwnCommands(t *testing.T) {
 	t.Parallel()
 	on, _ := stacktest.Bare(t, stacktest.Options{OwnMongo: &servers.MongoOptions{}})
 	p := newProject(t, on)

@@ -37,7 +37,7 @@ func promtool(t *testing.T, input string, args ...string) {
 	require.Zero(t, code, out+complaint)
 }
 
-func TestSlowAlertsFireAndNameTheirRunbooks(t *testing.T) {
+func TestAlertsFireAndNameTheirRunbooks(t *testing.T) {
 	t.Parallel()
 	promtool(t, "", "test", "rules", inRepository(t, "deploy", "prometheus", "alerts_test.yml"))
 	tests := read(t, "deploy", "prometheus", "alerts_test.yml")

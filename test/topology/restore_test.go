@@ -27,14 +27,14 @@ func (p pipeline) whileDown(step func(data string) error) {
 	p.must(members.Start(p.t.Context()))
 }
 
-func TestSlowStopsWhenPRODIsRestored(t *testing.T) {
-	t.Parallel()
-	for name, shape := range map[string]servers.MongoOptions{"replica set": {}, "sharded": {Shards: 1}} {
-		t.Run(name, func(t *testing.T) { restore(t, shape) })
-	}
+func TestStopsWhenPRODIsRestored(t *testing.T) { restore(t, servers.MongoOptions{}) }
+
+func TestSlowStopsWhenAShardedPRODIsRestored(t *testing.T) {
+	restore(t, servers.MongoOptions{Shards: 1})
 }
 
 func restore(t *testing.T, shape servers.MongoOptions) {
+	t.Parallel()
 	p := newPipeline(t, shape, servers.MongoOptions{})
 	p.fill("depot", "saved")
 	p.Create()
