@@ -29,7 +29,8 @@ down: have-go
 
 # Most packages start their own servers, so only a few run at once. Those under test/ run
 # lifeboat as other processes, where the race detector would see nothing of it.
-TEST = go test -vet=off -p 2 -parallel 2 -timeout 20m
+# The clusters of test/topology need the machine to themselves.
+TEST = go test -vet=off -p 2 -parallel 2 -timeout 30m
 
 # test leaves out the tests named Slow, and test-slow runs those alone.
 test:      CHOSEN = -skip ^TestSlow
@@ -38,7 +39,8 @@ test-slow: CHOSEN = -run ^TestSlow
 test test-slow: have-go
 	@go list $(PKG) >/dev/null
 	go list $(PKG) | grep -v /lifeboat/test/ | xargs -r $(TEST) $(CHOSEN) -race
-	go list $(PKG) | grep /lifeboat/test/ | xargs -r $(TEST) $(CHOSEN)
+	go list $(PKG) | grep /lifeboat/test/ | grep -v /test/topology | xargs -r $(TEST) $(CHOSEN)
+	go list $(PKG) | grep /test/topology | xargs -r $(TEST) $(CHOSEN)
 
 # SOAK is how long to go on starting random histories, and SEED is the first of them.
 SOAK ?= 30m

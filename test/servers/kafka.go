@@ -27,7 +27,7 @@ type KafkaOptions struct {
 	Listeners []Listener
 	// Front, if set, puts a proxy before each broker.
 	Front Front
-	// FullSpeed gives the JVM its optimizing compiler and a larger heap, and the broker all its threads.
+	// FullSpeed gives the JVM its optimizing compiler and a larger heap, and the broker its defaults.
 	FullSpeed bool
 	// Detached lets the brokers outlive this process.
 	Detached bool
@@ -127,11 +127,8 @@ func (k kafkaInstall) format(ctx context.Context, clusterID, file string, proper
 	return err
 }
 
-// frugal halves the CPU that an idle broker takes.
-var frugal = map[string]string{
-	"num.network.threads": "1", "num.io.threads": "2", "background.threads": "2", "group.coordinator.threads": "1",
-	"metadata.max.idle.interval.ms": "0", "metric.reporters": "",
-}
+// frugal spares an idle broker its periodic work. It keeps its threads, which are its share of a busy machine.
+var frugal = map[string]string{"metadata.max.idle.interval.ms": "0", "metric.reporters": ""}
 
 // brokerProperties leaves every size limit at its default, since lifeboat must work with those.
 func brokerProperties(index int, address string, controllers []string, data string) map[string]string {
