@@ -39,7 +39,11 @@ func (p mongoPlan) startSets(ctx context.Context) ([]*Mongo, error) {
 	for i := range sets {
 		set := p
 		set.Name = fmt.Sprint(p.Name, "-shard", i)
-		set.Args = slices.Concat(p.Args, []string{"--shardsvr", "--setParameter", "orphanCleanupDelaySecs=0"})
+		set.Args = slices.Concat(p.Args, []string{
+			"--shardsvr", "--setParameter", "orphanCleanupDelaySecs=0",
+			// On a busy machine, every transaction outlasts the default of 500 ms.
+			"--setParameter", "migrationLockAcquisitionMaxWaitMS=30000",
+		})
 		if i == 0 {
 			set.Name, set.Members = p.Name+"-config", 1
 			set.Args = slices.Concat(p.Args, []string{"--configsvr", "--setParameter", "reshardingMinimumOperationDurationMillis=0"})

@@ -17,6 +17,9 @@ const (
 	parcels = 2000
 	// zones are the values of the shard key. The upper half lives on the second shard.
 	zones = 100
+	// burst is how many writes a load makes at full speed whenever it is asked for more. It
+	// then trickles, so that a slow machine does not pile up a backlog during one long step.
+	burst = 300
 )
 
 // parcel is long enough that the server logs its updates as diffs.
@@ -43,6 +46,7 @@ type load struct {
 	collection *mongo.Collection
 	dice       *rand.Rand
 	succeeded  atomic.Int64
+	askedAt    atomic.Int64
 	stop       func()
 }
 
@@ -55,7 +59,11 @@ func (p pipeline) startLoad(collection *mongo.Collection) *load {
 			if l.step(context.Background()) == nil {
 				l.succeeded.Add(1)
 			}
-			time.Sleep(5 * time.Millisecond)
+			pause := 5 * time.Millisecond
+			if l.succeeded.Load() > l.askedAt.Load()+burst {
+				pause = 250 * time.Millisecond
+			}
+			time.Sleep(pause)
 		}
 	})
 	l.stop = func() { stopped.Store(true); writer.Wait() }
@@ -66,7 +74,8 @@ func (p pipeline) startLoad(collection *mongo.Collection) *load {
 // more waits for further writes to succeed.
 func (l *load) more() {
 	l.p.t.Helper()
-	goal := l.succeeded.Load() + 40
+	l.askedAt.Store(l.succeeded.Load())
+	goal := l.askedAt.Load() + 40
 	l.p.await(func(context.Context) error {
 		if short := goal - l.succeeded.Load(); short > 0 {
 			return fmt.Errorf("%d writes are yet to succeed", short)
